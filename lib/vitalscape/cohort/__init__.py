@@ -1,0 +1,1 @@
+"""From a source of ICU data to events and an hourly grid."""

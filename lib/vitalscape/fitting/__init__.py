@@ -1,0 +1,1 @@
+"""The two models, their compiled kernels and the local minimiser."""

@@ -1,0 +1,1 @@
+"""Minima, transition states, and what follows from them."""

@@ -1,0 +1,1 @@
+"""Protocols, surveys, estimators and their evaluation."""
