@@ -1,0 +1,91 @@
+"""Local minimisation of a network, a quadratic model, or any surface with a cost and its derivatives."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vitalscape.errors import VitalscapeError
+from vitalscape.fitting import kernels
+from vitalscape.fitting.network import Network
+from vitalscape.fitting.newton import cholesky, fit_logistic
+from vitalscape.fitting.quadratic import Quadratic
+from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, STALLED, descend
+from vitalscape.fitting.surface import finite_array, whole_number
+
+POLISHED = 1e-10  # the RMS gradient of every stored stationary point
+_REASONS = {
+    CONVERGED: "converged",
+    OUT_OF_EVALUATIONS: "stopped at max_evaluations",
+    STALLED: "stalled: no step lowers the cost, or the cost is not finite",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Minimum:
+    """Where a minimisation ended. `rms` is the root mean square of the float64 gradient there."""
+
+    cost: float
+    weights: np.ndarray
+    rms: float
+    converged: bool
+    reason: str
+    evaluations: int
+
+
+def search_space(surface: Any) -> tuple[Any, Any, Any]:
+    """The `problem` that `Portable` algorithms take, and the maps from weights to its coordinates and back."""
+    if isinstance(surface, Network):
+        return surface.problem, surface.reduce, surface.expand
+    return surface, np.array, np.array
+
+
+def minimize(
+    surface: Any, w0: ArrayLike | None = None, tolerance: float = 1e-6, max_evaluations: int = 100_000
+) -> Minimum:
+    """Descend from w0 until the RMS gradient is below `tolerance`, or say why not.
+
+    A quadratic model has one minimum, so it needs no w0.
+    """
+    budget = whole_number(max_evaluations, "max_evaluations", 1)
+    if not tolerance > 0:
+        raise VitalscapeError(f"tolerance must be positive, not {tolerance!r}.")
+    if isinstance(surface, Quadratic):
+        # The two outputs' weights are -b/2 and b/2, and each has the gradient of b.
+        rows, share, events = surface.merged_rows()
+        scale = math.sqrt(surface.size / 2)
+        b, cost, length, used, status = fit_logistic(
+            surface.terms(rows), share, events, surface.penalty / 2, tolerance * scale, min(budget, 500)
+        )
+        weights = np.append(-b / 2, b / 2)
+    else:
+        if w0 is None:
+            raise VitalscapeError("minimize needs starting weights w0 for this surface.")
+        is_network = isinstance(surface, Network)
+        start = surface.checked(w0) if is_network else finite_array(w0, "w0", 1)
+        problem, reduce, expand = search_space(surface)
+        x, scale = reduce(start), math.sqrt(start.size)
+        softness = problem.softness if is_network else np.ones(x.size)
+        cost, length, used, status = descend(problem, x, softness, tolerance * scale, budget)
+        weights = expand(x)
+    return Minimum(cost, weights, length / scale, status == CONVERGED, _REASONS[status], used)
+
+
+def certify(surface: Any, found: Minimum) -> Minimum:
+    """Check a polished point with the exact Hessian; from a saddle, go on down to a true minimum."""
+    if isinstance(surface, Quadratic):
+        return found
+    problem, reduce, expand = search_space(surface)
+    for _ in range(10):
+        if not found.converged:
+            return found
+        x = reduce(found.weights)
+        curvature = kernels.hessian(problem, x, True)
+        try:
+            cholesky(curvature)
+            return found
+        except np.linalg.LinAlgError:
+            found = minimize(surface, expand(x + 0.1 * np.linalg.eigh(curvature)[1][:, 0]), POLISHED)
+    return replace(found, converged=False, reason="the Hessian is not positive definite")

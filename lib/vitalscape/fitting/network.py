@@ -1,0 +1,129 @@
+"""The neural network of Das & Wales 2017 (eqs 2.1-2.3), and its symmetries."""
+
+import math
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vitalscape.errors import VitalscapeError
+from vitalscape.fitting import kernels
+from vitalscape.fitting.surface import Model, whole_number
+
+MAX_WEIGHTS = 20_000
+_HALF = math.sqrt(0.5)
+_SAME_NODE = 1e-3  # nodes of a polished point whose weights are this close are equal
+
+
+class Network(Model):
+    """One hidden layer of tanh nodes and two softmax outputs, fitted to X (rows x inputs) as given.
+
+    Weights are in GMIN's order: input-to-hidden (hidden x inputs, by row), hidden-to-output (2 x hidden),
+    hidden biases, output biases.
+
+    Searches run in the coordinates of `reduce`, which are orthonormal, so distances, curvatures and
+    steepest-descent paths are those of the weights. They leave out the sum of the two outputs, which
+    only the penalty sees: it is zero at every stationary point, with hidden + 1 curvatures of
+    2 * penalty. And they rotate the inputs and the bias into uncorrelated columns, so that a diagonal
+    preconditioner whitens them.
+    """
+
+    def __init__(self, X: ArrayLike, y: ArrayLike, hidden: int = 5, penalty: float = 1e-5) -> None:
+        super().__init__(X, y, penalty)
+        self.hidden = whole_number(hidden, "hidden", 1)
+        self.size = self.hidden * (self.X.shape[1] + 3) + 2
+        if self.size > MAX_WEIGHTS:
+            raise VitalscapeError(f"This network has {self.size:,} weights; the limit is {MAX_WEIGHTS:,}.")
+        columns = np.column_stack([self.X, np.ones(len(self.X))])
+        self._spread, self._rotation = np.linalg.eigh(columns.T @ columns / len(columns))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The layout of `problem` depends on the processor, so each machine of a cluster makes its own."""
+        return {name: value for name, value in vars(self).items() if name != "problem"}
+
+    @cached_property
+    def problem(self) -> kernels.Problem:
+        rows, share, events = self.merged_rows()
+        table = np.column_stack([rows @ self._rotation[:-1] + self._rotation[-1], share, events])
+        stiffness = np.append(np.tile(self._spread.clip(0), self.hidden), np.ones(self.hidden + 1))
+        return kernels.Problem(
+            kernels.pack_rows(table, np.float32),
+            kernels.pack_rows(table, np.float64),
+            self.hidden,
+            len(self._spread),
+            self.penalty,
+            1 / (0.05 * stiffness + 2 * self.penalty),
+        )
+
+    def unpack(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A row for each node (its input weights, bias and two output weights), and the output biases."""
+        hidden, links = self.hidden, self.hidden * self.X.shape[1]
+        nodes = np.empty((hidden, self.X.shape[1] + 3))
+        nodes[:, :-3] = w[:links].reshape(hidden, -1)
+        nodes[:, -3] = w[links + 2 * hidden : -2]
+        nodes[:, -2:] = w[links : links + 2 * hidden].reshape(2, hidden).T
+        return nodes, w[-2:]
+
+    @staticmethod
+    def pack(nodes: np.ndarray, biases: np.ndarray) -> np.ndarray:
+        return np.concatenate([nodes[:, :-3].ravel(), nodes[:, -2], nodes[:, -1], nodes[:, -3], biases])
+
+    def reduce(self, w: np.ndarray) -> np.ndarray:
+        """Weights to search coordinates."""
+        nodes, biases = self.unpack(w)
+        outputs = np.append(nodes[:, -1] - nodes[:, -2], biases[1] - biases[0])
+        return np.append(nodes[:, :-2] @ self._rotation, _HALF * outputs)
+
+    def expand(self, x: np.ndarray) -> np.ndarray:
+        """Search coordinates to weights."""
+        inner = x[: -self.hidden - 1].reshape(self.hidden, -1) @ self._rotation.T
+        outputs = x[-self.hidden - 1 :, None] * (-_HALF, _HALF)
+        return self.pack(np.concatenate([inner, outputs[:-1]], axis=1), outputs[-1])
+
+    def cost(self, w: ArrayLike) -> float:
+        w = self.checked(w)
+        x = self.reduce(w)
+        unseen = w - self.expand(x)
+        return kernels.evaluate(self.problem, x, np.empty_like(x), True) + self.penalty * float(
+            unseen @ unseen
+        )
+
+    def gradient(self, w: ArrayLike) -> np.ndarray:
+        w = self.checked(w)
+        x = self.reduce(w)
+        kernels.evaluate(self.problem, x, gradient := np.empty_like(x), True)
+        return self.expand(gradient - 2 * self.penalty * x) + 2 * self.penalty * w
+
+    def hessian(self, w: ArrayLike) -> np.ndarray:
+        reduced = kernels.hessian(self.problem, self.reduce(self.checked(w)), True)
+        reduced -= 2 * self.penalty * np.eye(len(reduced))
+        return self._basis.T @ reduced @ self._basis + 2 * self.penalty * np.eye(self.size)
+
+    @cached_property
+    def _basis(self) -> np.ndarray:
+        return np.array([self.expand(axis) for axis in np.eye(self.size - self.hidden - 1)])
+
+    def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
+        nodes, biases = self.unpack(w)
+        activations = np.tanh(nodes[:, :-3] @ X.T + nodes[:, -3:-2])
+        return (nodes[:, -1] - nodes[:, -2]) @ activations + (biases[1] - biases[0])
+
+    def align(self, w: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        """Of the images of w under swapping nodes and flipping their signs, the nearest to `reference`."""
+        from scipy.optimize import linear_sum_assignment
+
+        nodes, biases = self.unpack(w)
+        overlap = self.unpack(reference)[0] @ nodes.T
+        places, chosen = linear_sum_assignment(np.abs(overlap), maximize=True)
+        return self.pack(nodes[chosen] * np.copysign(1, overlap[places, chosen])[:, None], biases)
+
+    def symmetry_order(self, w: np.ndarray) -> int:
+        """How many swaps and flips leave w as it is: 2^d d! for d dead nodes, times k! for k equal ones."""
+        nodes = self.unpack(w)[0]
+        live = nodes[np.abs(nodes).max(axis=1) > _SAME_NODE]
+        dead = self.hidden - len(live)
+        apart = np.minimum(np.abs(live[:, None] - live).max(axis=2), np.abs(live[:, None] + live).max(axis=2))
+        groups = Counter(int(row.argmax()) for row in apart < _SAME_NODE)
+        return 2**dead * math.factorial(dead) * math.prod(map(math.factorial, groups.values()))

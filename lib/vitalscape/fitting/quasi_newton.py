@@ -1,0 +1,162 @@
+"""BFGS, compiled whole for a network and run as plain Python for any other surface."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vitalscape.fitting.compiling import Portable, compiled
+from vitalscape.fitting.kernels import evaluate
+
+CONVERGED, OUT_OF_EVALUATIONS, STALLED = 0, 1, 2
+_DENSE_UP_TO = 700  # past this many coordinates, updating a full inverse Hessian outweighs the gradient
+_MEMORY = 40  # steps remembered in its place
+_LONGEST_STEP = 0.7  # in the metric of `softness`
+_SINGLE_GRADIENT = 3e-7  # the RMS gradient down to which float32 is followed
+_SINGLE_COST = 3e-7  # the error of a float32 cost
+
+
+@compiled
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    value = 0.0
+    for i in range(a.size):
+        value += a[i] * b[i]
+    return value
+
+
+@compiled
+def add_scaled(out: np.ndarray, a: np.ndarray, factor: float, b: np.ndarray) -> None:
+    for i in range(out.size):
+        out[i] = a[i] + factor * b[i]
+
+
+@compiled
+def _dense(
+    inverse: np.ndarray, owed: np.ndarray, s: np.ndarray, y: np.ndarray, g: np.ndarray, p: np.ndarray
+) -> None:
+    """Turn the last direction p into the next, in one pass over the inverse Hessian.
+
+    Each update, H <- scale * H + s u' + v q', is `owed` until the next pass. The scale enlarges an
+    inverse that is too small, which BFGS is slow to mend by itself (Al-Baali's self-scaling).
+    """
+    last_s, last_v, u, q, scale, turned = owed[0], owed[1], owed[2], owed[3], owed[4, 0], owed[5]
+    for i in range(g.size):
+        row, s_i, v_i, value = inverse[i], last_s[i], last_v[i], 0.0
+        for j in range(g.size):
+            row[j] = scale * row[j] + s_i * u[j] + v_i * q[j]
+            value += row[j] * g[j]
+        turned[i] = value
+    add_scaled(last_v, turned, 1.0, p)  # H y
+    sy, yv = dot(s, y), dot(y, last_v)
+    curved = sy > 0 and yv > 0
+    scale = owed[4, 0] = min(max(sy / yv, 1.0), 2.0) if curved else 1.0
+    rho = 1 / sy if curved else 0.0
+    for i in range(g.size):
+        last_s[i] = s[i]
+        u[i] = rho * ((1 + scale * yv * rho) * s[i] - scale * last_v[i])
+        q[i] = -rho * scale * s[i]
+    ug, qg = dot(u, g), dot(q, g)
+    for i in range(g.size):
+        p[i] = -(scale * turned[i] + s[i] * ug + last_v[i] * qg)
+
+
+@compiled
+def _limited(
+    history: np.ndarray,
+    count: int,
+    softness: np.ndarray,
+    s: np.ndarray,
+    y: np.ndarray,
+    g: np.ndarray,
+    p: np.ndarray,
+) -> int:
+    """Write the L-BFGS direction into p (Nocedal's two loops); return the count of steps recorded."""
+    sy = dot(s, y)
+    if sy > 0:  # scaled so that s . y = 1
+        for i in range(g.size):
+            history[2 * (count % _MEMORY), i] = s[i] / math.sqrt(sy)
+            history[2 * (count % _MEMORY) + 1, i] = y[i] / math.sqrt(sy)
+        count += 1
+    add_scaled(p, g, -2.0, g)
+    shares, oldest = np.empty(_MEMORY), max(count - _MEMORY, 0)
+    for step in range(count - 1, oldest - 1, -1):
+        slot = step % _MEMORY
+        shares[slot] = dot(history[2 * slot], p)
+        add_scaled(p, p, -shares[slot], history[2 * slot + 1])
+    stiffness = 0.0 if count else 1.0
+    newest = history[2 * ((count - 1) % _MEMORY) + 1]
+    for i in range(g.size if count else 0):
+        stiffness += newest[i] * newest[i] * softness[i]
+    for i in range(g.size):
+        p[i] *= softness[i] / stiffness
+    for step in range(oldest, count):
+        slot = step % _MEMORY
+        add_scaled(p, p, shares[slot] - dot(history[2 * slot + 1], p), history[2 * slot])
+    return count
+
+
+@Portable
+def descend(
+    problem: Any, x: np.ndarray, softness: np.ndarray, tolerance: float, budget: int
+) -> tuple[float, float, int, int]:
+    """Move x downhill until the gradient's length is below `tolerance`, within `budget` evaluations.
+
+    `softness` guesses the inverse Hessian's diagonal. Returns the cost, the gradient's length (both in
+    float64, whatever led there), the evaluations used and why it stopped.
+    """
+    n = x.size
+    dense = n <= _DENSE_UP_TO
+    store, work = np.zeros((n if dense else 2 * _MEMORY, n)), np.zeros((12, n))
+    g, p, s, y, trial, trial_g, owed = work[0], work[1], work[2], work[3], work[4], work[5], work[6:]
+    used, exact, fresh, cost, remembered, status = 0, budget < 0, True, 0.0, 0, OUT_OF_EVALUATIONS
+    confirmed, stalls = exact, 0
+    while True:
+        if fresh:
+            cost, used, confirmed = evaluate(problem, x, g, exact), used + 1, exact
+            store[:], owed[:], owed[4, 0], remembered, fresh = 0.0, 0.0, 1.0, 0, False
+            for i in range(n):
+                p[i] = -softness[i] * g[i]
+                store[i if dense else 0, i] = softness[i]
+        length = math.sqrt(dot(g, g))
+        if length < tolerance and confirmed:
+            status = CONVERGED
+        if status == CONVERGED or used >= budget:
+            break
+        exact = exact or length < max(tolerance, _SINGLE_GRADIENT * math.sqrt(n))
+
+        slope, reach = dot(g, p), 1e-300
+        for i in range(n):
+            reach += p[i] * p[i] / softness[i]
+        longest = _LONGEST_STEP / math.sqrt(reach)
+        step, trial_cost, found = min(1.0, longest), cost, False
+        for _ in range(20 if slope < 0 else 0):
+            add_scaled(trial, x, step, p)
+            trial_cost, used = evaluate(problem, trial, trial_g, exact), used + 1
+            change, trial_slope = trial_cost - cost, dot(trial_g, p)
+            if abs(change) < _SINGLE_COST * max(1.0, abs(cost)):  # lost in rounding: ask the slopes
+                change = step * (slope + trial_slope) / 2
+            if not change <= 1e-4 * step * slope:
+                shrink = step * slope / (2 * (step * slope - change))
+                step = longest = step * (min(shrink, 0.5) if shrink > 0.1 else 0.1)
+            elif trial_slope < 0.9 * slope and step < longest:
+                step = min(4 * step, longest)
+            else:
+                found = True
+                break
+        if not found:  # start afresh in float64, unless that has just failed too
+            stalls, exact, fresh = stalls + 1, True, True
+            if stalls > 2:
+                status = STALLED
+                break
+            continue
+
+        for i in range(n):
+            s[i], y[i], x[i], g[i] = trial[i] - x[i], trial_g[i] - g[i], trial[i], trial_g[i]
+        cost, confirmed, stalls = trial_cost, exact, 0
+        if dense:
+            _dense(store, owed, s, y, g, p)
+        else:
+            remembered = _limited(store, remembered, softness, s, y, g, p)
+    if not confirmed:
+        cost = evaluate(problem, x, g, used > 0)
+    return cost, math.sqrt(dot(g, g)), used, status

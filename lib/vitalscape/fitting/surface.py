@@ -1,0 +1,99 @@
+"""What the two models share: checked data, and the paper's two-output softmax."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vitalscape.errors import VitalscapeError
+
+
+def finite_array(values: ArrayLike, name: str, dimensions: int) -> np.ndarray:
+    """A float64 copy of `values`, or an error that says what is wrong with them."""
+    try:
+        array = np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError):
+        raise VitalscapeError(f"{name} must hold numbers only, with none missing.") from None
+    if array.ndim != dimensions:
+        raise VitalscapeError(f"{name} must have {dimensions} dimension(s), but its shape is {array.shape}.")
+    if not np.isfinite(array).all():
+        raise VitalscapeError(f"{name} holds NaN or infinite values. Drop or fill them first.")
+    return array
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise VitalscapeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+class Model:
+    """A cost surface over the weights of a two-class model: mean cross-entropy + penalty * |w|^2.
+
+    Output i goes with label i, and the penalty covers the biases (Das & Wales 2017, eqs 2.3 and 2.6).
+    """
+
+    size: int  # the number of weights
+
+    def __init__(self, X: ArrayLike, y: ArrayLike, penalty: float) -> None:
+        self.X, self.y = finite_array(X, "X", 2), finite_array(y, "y", 1)
+        if len(self.X) != len(self.y) or not self.X.size:
+            raise VitalscapeError(
+                f"X needs a row for each of the {len(self.y)} outcomes: its shape is {self.X.shape}."
+            )
+        if not ((self.y == 0) | (self.y == 1)).all():
+            raise VitalscapeError("y must be 1 for the event and 0 otherwise.")
+        if self.y.min() == self.y.max():
+            raise VitalscapeError("y holds only one outcome class, and a fit needs both.")
+        if not (isinstance(penalty, int | float | np.number) and 0 < penalty < np.inf):
+            raise VitalscapeError(f"penalty must be a positive number, not {penalty!r}.")
+        self.penalty = float(penalty)
+        self.X.flags.writeable = self.y.flags.writeable = False  # what is derived from them is cached
+
+    def __repr__(self) -> str:
+        rows, inputs = self.X.shape
+        return f"<{type(self).__name__}: {rows} rows, {inputs} inputs, {self.size} weights, penalty {self.penalty:g}>"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for the same model of the same data."""
+        settings = repr((type(self).__name__, self.X.shape, self.size, self.penalty))
+        return hashlib.sha256(settings.encode() + self.X.tobytes() + self.y.tobytes()).hexdigest()
+
+    def random_weights(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(-1, 1, self.size)
+
+    def logit(self, w: ArrayLike, X: ArrayLike) -> np.ndarray:
+        """The log odds of the event for each row of X."""
+        X = finite_array(X, "X", 2)
+        if X.shape[1] != self.X.shape[1]:
+            raise VitalscapeError(f"X has {X.shape[1]} inputs, but the model takes {self.X.shape[1]}.")
+        return self._logit(self.checked(w), X)
+
+    def predict(self, w: ArrayLike, X: ArrayLike) -> np.ndarray:
+        """The probability of the event for each row of X."""
+        return sigmoid(self.logit(w, X))
+
+    def checked(self, w: ArrayLike) -> np.ndarray:
+        w = finite_array(w, "w", 1)
+        if w.size != self.size:
+            raise VitalscapeError(f"w has {w.size} weights, but the model takes {self.size}.")
+        return w
+
+    def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def merged_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct rows of X, each one's share of all rows, and its share that had the event."""
+        # Sorting on one projection brings equal rows together, far quicker than numpy.unique(axis=0).
+        order = np.argsort((self.X * np.cos(np.arange(self.X.shape[1]))).sum(axis=1), kind="stable")
+        rows = self.X[order]
+        starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
+        share = np.diff(starts, append=len(rows)) / len(rows)
+        return rows[starts], share, np.add.reduceat(self.y[order], starts) / len(rows)
+
+
+def sigmoid(logit: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(np.minimum(-logit, 700)))
