@@ -1,0 +1,3 @@
+from vitalscape.cli import main
+
+raise SystemExit(main())

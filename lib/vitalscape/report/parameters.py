@@ -1,0 +1,138 @@
+"""A notebook's settings: read from its parameters cell, and checked before any work.
+
+The cell is the only declaration. The comment on each line may end with a rule in square brackets, which
+the reader sees and this module enforces:
+
+    size = 2  # measurements in a combination [1 to 10]
+"""
+
+import ast
+import re
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+
+import yaml
+
+from vitalscape.errors import VitalscapeError, unknown
+
+DECLARED = "# Settings"  # how a parameters cell begins
+INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
+TEXT_RULES = ("text", "path", "address", "measurement", "window")
+RULE = re.compile(r"\[((?:list of )?(?:\S+ to \S+|\S+ or more|[^][]+ \| [^][]+|\w+))\]\s*$")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    default: Any
+    rule: str
+
+    @property
+    def kind(self) -> str:
+        """The rule for one item."""
+        return self.rule.removeprefix("list of ")
+
+    def convert(self, value: Any) -> Any:
+        """`value`, which may be text from a command line, as the type that the rule names."""
+        if self.default is None and str(value).lower() == "none":
+            return None
+        try:
+            if self.kind == self.rule:
+                return _item(value, self.kind)
+            return [_item(each, self.kind) for each in _items(value)]
+        except (ValueError, yaml.YAMLError):
+            raise VitalscapeError(f"{self.name} cannot be {value!r}: it takes {self._wanted()}.") from None
+
+    def shown(self, value: Any) -> Any:
+        """`value` as it may be shared: without the folders or the hosts of this machine."""
+        if value is None or self.kind not in ("path", "address"):
+            return value
+        if self.kind == "address":
+            return "a Dask cluster"
+        # A Windows path splits at either kind of slash.
+        names = [PureWindowsPath(each).name for each in (value if isinstance(value, list) else [value])]
+        return names if isinstance(value, list) else names[0]
+
+    def _wanted(self) -> str:
+        wanted = self.kind.replace(" | ", " or ")
+        if bounds := _bounds(self.kind):
+            wanted = f"{'a whole number' if isinstance(bounds[0], int) else 'a number'}, {wanted}"
+        return wanted if self.kind == self.rule else f"a list, each {wanted}"
+
+
+def declared(source: str) -> dict[str, Parameter]:
+    """The parameters that a cell assigns. One without a rule must keep the type of its default."""
+    lines = source.splitlines()
+    found = {}
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            name = node.targets[0].id
+            try:
+                default = ast.literal_eval(node.value)
+            except ValueError:  # an expression, whose value only the kernel knows
+                default = None
+            comment = lines[(node.end_lineno or 1) - 1].encode()[node.end_col_offset :].decode()
+            match = RULE.search(comment)
+            found[name] = Parameter(name, default, match[1] if match else _rule_for(default))
+    return found
+
+
+def settle(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Check and convert a running notebook's parameters in place, and return them fit for sharing.
+
+    papermill hands the kernel nothing but cells, so the declaration is found in the kernel's history.
+    """
+    history = namespace.get("In", [])
+    starts = [number for number, source in enumerate(history) if source.startswith(DECLARED)]
+    if not starts:
+        raise VitalscapeError(f"Run the parameters cell first. Its first line must begin {DECLARED!r}.")
+    parameters = declared(history[starts[-1]])
+    for source in history[starts[-1] :]:
+        if source.startswith(INJECTED):
+            for name in declared(source).keys() - parameters.keys():
+                raise unknown("parameter", name, parameters)
+    namespace.update({name: each.convert(namespace[name]) for name, each in parameters.items()})
+    return {name: each.shown(namespace[name]) for name, each in parameters.items()}
+
+
+def _rule_for(default: Any) -> str:
+    if isinstance(default, list) and default:
+        return f"list of {_rule_for(default[0])}" if not isinstance(default[0], list) else "anything"
+    rules = {bool: "true | false", int: "integer", float: "number", str: "text"}
+    return rules.get(type(default), "anything")
+
+
+def _bounds(kind: str) -> tuple[float, float] | None:
+    """The limits of a numeric rule. The type of the first is the type of the parameter."""
+    match = re.fullmatch(r"(\S+) (?:to (\S+)|or more)", kind)
+    return (ast.literal_eval(match[1]), float(match[2] or "inf")) if match else None
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str) and value.startswith("["):
+        value = yaml.load(value, yaml.BaseLoader)  # leaves every item as text: "NO" is not false
+    elif isinstance(value, str):
+        value = [each.strip() for each in value.split("," if "," in value else None)]
+    items = list(value) if isinstance(value, list | tuple | range) else [value]
+    if not items:
+        raise ValueError
+    return items
+
+
+def _item(value: Any, kind: str) -> Any:
+    text = str(value)
+    if kind == "true | false":
+        return bool(["false", "true"].index(text.lower()))
+    if " | " in kind:
+        choices = kind.split(" | ")
+        return choices[[each.lower() for each in choices].index(text.lower())]
+    if bounds := _bounds(kind):
+        number = type(bounds[0])(text)
+        if not bounds[0] <= number <= bounds[1] or number == float("inf"):
+            raise ValueError
+        return number
+    if kind in TEXT_RULES and (not text or value is None or isinstance(value, list | dict)):
+        raise ValueError
+    converters: dict[str, type] = {"integer": int, "number": float, **dict.fromkeys(TEXT_RULES, str)}
+    return converters[kind](text) if kind in converters else value

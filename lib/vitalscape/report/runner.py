@@ -1,0 +1,123 @@
+"""Run notebooks under papermill, and put their reports in a folder."""
+
+import re
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpec
+from nbclient.exceptions import DeadKernelError
+from papermill.engines import NBClientEngine
+from papermill.parameterize import parameterize_notebook
+
+from vitalscape.errors import VitalscapeError, unknown
+from vitalscape.report import parameters, rendering
+from vitalscape.report.project import find_notebooks
+from vitalscape.storage import replacing
+
+COMMON = ("data", "effort", "protocol", "scheduler")  # a notebook that has no use for one may ignore it
+
+
+class ThisPython(AsyncKernelManager):
+    """Starts the running interpreter, whatever kernels the user has registered."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+        return KernelSpec(argv=[sys.executable, *launch], language="python")
+
+
+def run(names: Sequence[str], out: Path, given: Mapping[str, Any]) -> Path:
+    """Run the notebooks `names` (or all) with the parameters `given`, and return the index page."""
+    paths = find_notebooks(names, everything=str(given.get("effort")).lower() == "full")
+    if any(path.parent.resolve() == out.resolve() for path in paths):
+        raise VitalscapeError("The reports would overwrite the notebooks. Choose another folder with --out.")
+    notebooks = {path.stem: _read(path) for path in paths}
+    values = _checked(notebooks, given)
+    out.mkdir(parents=True, exist_ok=True)
+    for number, (name, notebook) in enumerate(notebooks.items(), 1):
+        print(f"[{number}/{len(notebooks)}] {name}", flush=True)
+        started = time.monotonic()
+        executed = _shareable(_execute(name, notebook, values[name]))
+        _write(out / f"{name}.html", rendering.report(executed))
+        _write(out / f"{name}.ipynb", nbformat.writes(executed))
+        _write(out / "index.html", rendering.index(out))
+        headlines = [each["headline"] for each in rendering.contents(executed)["parts"]["finding"]]
+        print(f"      {' '.join(headlines)} ({time.monotonic() - started:.0f} s)", flush=True)
+    return out / "index.html"
+
+
+def _read(path: Path) -> Any:
+    try:
+        notebook = nbformat.read(path, 4)
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        raise VitalscapeError(f"{path.name} is not a notebook that Jupyter can read.") from None
+    for cell in notebook.cells:
+        cell.metadata.setdefault("tags", [])
+    notebook.metadata["papermill"] = {}
+    return notebook
+
+
+def _source(notebook: Any, tag: str) -> str:
+    return "\n".join(cell.source for cell in notebook.cells if tag in cell.metadata.tags)
+
+
+def _checked(notebooks: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each notebook's share of `given`, converted. A mistake meant for the last stops the first."""
+    declared = {}
+    for name, notebook in notebooks.items():
+        try:
+            declared[name] = parameters.declared(_source(notebook, "parameters"))
+        except SyntaxError as error:
+            raise VitalscapeError(f"{name}, line {error.lineno} of its settings: {error.msg}.") from None
+    known = dict.fromkeys([*COMMON, *(key for each in declared.values() for key in each)])
+    for key in given.keys() - known:
+        raise unknown("parameter", key, known)
+    return {
+        name: {key: each[key].convert(value) for key, value in given.items() if key in each}
+        for name, each in declared.items()
+    }
+
+
+def _execute(name: str, notebook: Any, values: dict[str, Any]) -> Any:
+    """The executed notebook. It is held in memory, so that a failed one is never left among the reports."""
+    if values:
+        notebook = parameterize_notebook(notebook, values, kernel_name="python3", language="python")
+    try:
+        executed = NBClientEngine.execute_notebook(
+            notebook, "python3", progress_bar=False, stderr_file=sys.stderr, kernel_manager_class=ThisPython
+        )
+    except DeadKernelError:
+        raise VitalscapeError(f"{name} failed: Python was killed, perhaps for want of memory.") from None
+    own_cells = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.tags]
+    for number, cell in enumerate(own_cells, 1):
+        for error in (output for output in cell.get("outputs", []) if output.output_type == "error"):
+            if (error.ename, error.evalue) != ("SystemExit", "0"):
+                cause = error.evalue if error.ename == "VitalscapeError" else f"{error.ename}: {error.evalue}"
+                first_line = cell.source.partition("\n")[0]
+                raise VitalscapeError(f"{name} failed in cell {number} ({first_line[:70]}):\n{cause}")
+    return executed
+
+
+def _shareable(notebook: Any) -> Any:
+    """Drop local paths, and every output that a `Page` did not make."""
+    declared = parameters.declared(_source(notebook, "parameters"))
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = list(filter(rendering.is_for_readers, cell.outputs))
+        if {"parameters", "injected-parameters"} & set(cell.metadata.tags):
+            for name, assigned in parameters.declared(cell.source).items():
+                if (shown := declared[name].shown(assigned.default)) != assigned.default:
+                    line = f"{name} = {shown!r}".replace("\\", r"\\")
+                    cell.source = re.sub(rf"(?m)^{name}\s*=.*?(?=  #|$)", line, cell.source)
+    del notebook.metadata["papermill"]
+    return notebook
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

@@ -1,0 +1,88 @@
+"""Numbers and tables as they may be shared: no small count of patients, and no text that runs."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vitalscape.storage import replacing
+
+FEWEST_SHOWN = 11
+COUNT_COLUMNS = {"stays", "patients", "events", "deaths", "n"}
+
+
+def is_small(n: Any) -> Any:
+    """Whether a count of patients (or each of an array of them) is too small to show."""
+    return (n > 0) & (n < FEWEST_SHOWN)
+
+
+def count(n: float, of: float | None = None) -> str:
+    """ "1,122" or, out of a total, "1,122 (14.0%)". Neither the count nor the rest is given if it is 1-10."""
+    if is_small(n):
+        return f"<{FEWEST_SHOWN}"
+    if of and is_small(of - n):
+        return f">{max(of - FEWEST_SHOWN, 0):,.0f}" if n else "0"
+    return f"{n:,.0f} ({n / of:.1%})" if of else f"{n:,.0f}"
+
+
+def interval(value: float, low: float, high: float, form: str = ".3f") -> str:
+    """ "0.812 (0.790 to 0.833)". A dash between the limits could be read as a minus sign."""
+    return "–" if pd.isna(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def suppressed(frame: pd.DataFrame, counts: Iterable[str] = ()) -> pd.DataFrame:
+    """`frame` with "<11" for 1-10 in the columns `counts`, and in any named like `stays` or `test_events`."""
+    named = [
+        name for name in frame if str(name).lower().replace("_", " ").rpartition(" ")[2] in COUNT_COLUMNS
+    ]
+    frame = frame.copy()
+    for name in {*counts, *named}:
+        numbers = pd.to_numeric(frame[name], errors="coerce")
+        cells = frame[name].convert_dtypes().astype(object)
+        frame[name] = cells.mask(is_small(numbers).fillna(False), f"<{FEWEST_SHOWN}")
+    return frame
+
+
+def cell_text(value: Any, form: str | None = None) -> str:
+    """One cell as it is read: `form` is a format such as ".1%" for numbers."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell_text, value))
+    if value is None or pd.isna(value):
+        return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return format(value, form or ",")
+    if isinstance(value, Real):
+        size = abs(float(value))
+        return format(value, form or (".3g" if 0 < size < 1e-3 else ",.3f" if size < 100 else ",.0f"))
+    return str(value)
+
+
+def columns_of(frame: pd.DataFrame, formats: Mapping[str, str]) -> list[dict[str, Any]]:
+    """For each column: its heading, the text of its cells, and whether they are numbers."""
+    columns = []
+    for name, values in frame.items():
+        texts = [cell_text(value, formats.get(name)) for value in values]
+        numeric = all(text.lstrip("<>+-−")[:1].isdigit() or text in ("–", "") for text in texts)
+        columns.append({"name": cell_text(name), "texts": texts, "numeric": numeric})
+    return columns
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """`frame` without its index, with an apostrophe before any text that a spreadsheet would evaluate."""
+
+    def inert(value: Any) -> Any:
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if is_formula else value
+
+    return frame.astype(object).map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\r\n")
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Save `csv_text(frame)`. The byte-order mark lets Excel read units such as µmol/L."""
+    with replacing(Path(path)) as scratch:
+        scratch.write_text(csv_text(frame), encoding="utf-8-sig", newline="")
