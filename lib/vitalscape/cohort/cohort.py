@@ -1,0 +1,147 @@
+"""A cohort: stays, their events, and hourly views of them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from vitalscape.cohort import grid
+from vitalscape.cohort.audit import Audit
+from vitalscape.cohort.catalogue import plain, read_catalogue, spellings
+from vitalscape.errors import VitalscapeError, unknown
+
+LONGEST_STAY = 24 * 366 * 3  # hours
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """ICU stays and what was measured in them.
+
+    `stays` is indexed by stay. It has `patient`, `died` (1, 0, or NaN if unknown), `age`, `sex`, `unit`,
+    `hours` (the length of the record) and `censored` (the stay may go on after its record ends).
+    `events` has `stay`, `hours` since admission, `measurement` and `value`, in time order within a stay.
+    """
+
+    name: str
+    stays: pd.DataFrame
+    events: pd.DataFrame
+    credit: str = ""
+    simulated: bool = False
+    catalogue: pd.DataFrame = field(default_factory=read_catalogue)
+    audit: Audit = field(default_factory=Audit)
+
+    def __repr__(self) -> str:
+        return f"<Cohort {self.name}: {len(self.stays):,} stays, {len(self.events):,} events>"
+
+    @property
+    def measurements(self) -> list[str]:
+        """The measurements that have any value, in the catalogue's order."""
+        present = set(self.events["measurement"].unique())
+        known = [name for name in self.catalogue.index if name in present]
+        return known + sorted(present - set(known))
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the stays and events. It is computed anew each time, as either table can be edited."""
+        digest = hashlib.sha256(repr((list(self.stays.columns), self.measurements)).encode())
+        digest.update(pd.util.hash_pandas_object(self.stays).to_numpy().tobytes())
+        for column in ("stay", "hours", "measurement", "value"):
+            values = self.events[column]
+            if not pd.api.types.is_numeric_dtype(values):
+                values = pd.util.hash_pandas_object(values, index=False)
+            digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()[:16]
+
+    def resolve(self, name: str) -> str:
+        """The proper spelling of a measurement that this cohort or the catalogue knows."""
+        own = self.events["measurement"].astype("category").cat.categories
+        if name in own:
+            return name
+        known = spellings(self.catalogue) | {plain(each): each for each in own}
+        if plain(name) not in known:
+            raise unknown("measurement", name, self.measurements)
+        return known[plain(name)]
+
+    def outcome(self, name: str = "died") -> pd.Series:
+        """A yes/no column of `stays` as 1 and 0, over the stays for which it is known."""
+        columns = {plain(column): column for column in self.stays.columns}
+        if plain(name) not in columns:
+            raise unknown("outcome", name, self.outcomes or ["died"])
+        known = self.stays[columns[plain(name)]].dropna()
+        if known.empty:
+            raise VitalscapeError(f"{self.name} does not record the outcome {name!r}.")
+        if not known.isin([0, 1]).all():
+            raise VitalscapeError(f"The outcome {name!r} is not yes/no.")
+        return known.astype(int)
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns of `stays` that can be studied as an outcome."""
+        known = {name: column.dropna() for name, column in self.stays.items() if name != "censored"}
+        return [name for name, column in known.items() if len(column) and column.isin([0, 1]).all()]
+
+    def complete(self, hours: int = 48) -> pd.Series:
+        """Whether each stay outlasts the window. One that does not would give its outcome away."""
+        length = self.stays["hours"]
+        return ((length > hours) | ((length == hours) & self.stays.get("censored", False))).rename("complete")
+
+    def subset(self, stays: Iterable) -> "Cohort":
+        """The cohort of some stays, given as ids or as a boolean mask. The audit stays that of the load."""
+        chosen = self.stays.loc[stays if isinstance(stays, pd.Series | pd.Index) else list(stays)]
+        events = self.events[self.events["stay"].isin(chosen.index)].reset_index(drop=True)
+        return replace(self, stays=chosen, events=events)
+
+    def hourly(self, name: str, hours: int = 48, fill: bool = False, how: grid.How = "mean") -> pd.DataFrame:
+        """Stays x 1..`hours` over the start of each stay, counted back: column 1 is the window's last hour.
+
+        An unmeasured hour is NaN. With `fill` it takes the last earlier value, and the hours before the
+        first value take the first.
+        """
+        if not isinstance(hours, Integral) or not 1 <= hours <= LONGEST_STAY:
+            raise VitalscapeError(f"The window must be from 1 to {LONGEST_STAY:,} whole hours, not {hours}.")
+        values = self._gridded([name], np.full(len(self.stays), hours), how).reshape(-1, hours)
+        table = pd.DataFrame(values, self.stays.index, pd.RangeIndex(hours, 0, -1, name="hour"))
+        if fill:
+            table = table.ffill(axis=1).bfill(axis=1)
+        return table.iloc[:, ::-1]
+
+    def timeline(self) -> pd.MultiIndex:
+        """(stay, hour) for every hour of every stay, counted forward from 1: the rows of `forward`."""
+        lengths = self._lengths()
+        stay = np.repeat(np.arange(len(lengths)), lengths)
+        levels = [self.stays.index, np.arange(1, lengths.max(initial=0) + 1)]
+        return pd.MultiIndex(levels, [stay, _count_within(lengths) - 1], names=["stay", "hour"])
+
+    def forward(self, names: str | Sequence[str], how: grid.How = "mean", carry: float = 0) -> np.ndarray:
+        """A value for each row of `timeline`, pooling several measurements if several are named.
+
+        An empty hour takes the last value if that is at most `carry` hours older. The value for hour h
+        never depends on an event later than h hours after admission.
+        """
+        lengths = self._lengths()
+        values = self._gridded([names] if isinstance(names, str) else names, lengths, how)
+        return grid.carry_forward(values, _count_within(lengths), carry) if carry else values
+
+    def _lengths(self) -> np.ndarray:
+        return grid.hour_of(self.stays["hours"].to_numpy())
+
+    def _gridded(self, names: Sequence[str], lengths: np.ndarray, how: grid.How) -> np.ndarray:
+        """The first `lengths` hours of each stay, end to end."""
+        if how not in get_args(grid.How):
+            raise unknown("hourly summary", how, get_args(grid.How))
+        named = np.logical_or.reduce([self.events["measurement"] == self.resolve(name) for name in names])
+        events = self.events.take(np.flatnonzero(named))
+        stay = self.stays.index.get_indexer(events["stay"])
+        hour = grid.hour_of(events["hours"].to_numpy())
+        inside = (stay >= 0) & (hour <= np.append(lengths, 0)[stay])
+        cells = (np.cumsum(lengths) - lengths)[stay[inside]] + hour[inside] - 1
+        return grid.aggregate(cells, events["value"].to_numpy()[inside], int(lengths.sum()), how)
+
+
+def _count_within(lengths: np.ndarray) -> np.ndarray:
+    """1, 2, ... up to each of `lengths` in turn."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1
