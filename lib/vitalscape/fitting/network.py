@@ -57,6 +57,12 @@ class Network(Model):
             1 / (0.05 * stiffness + 2 * self.penalty),
         )
 
+    @cached_property
+    def per_sd(self) -> np.ndarray:
+        """For each input, the weight that moves a node by 1 per SD; 0 for a constant input."""
+        sd = self.X.std(axis=0)
+        return np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-9 * np.abs(self.X[0]))
+
     def unpack(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row for each node (its input weights, bias and two output weights), and the output biases."""
         hidden, links = self.hidden, self.hidden * self.X.shape[1]

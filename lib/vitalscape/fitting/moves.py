@@ -1,0 +1,41 @@
+"""Basin-hopping moves for a network.
+
+Low minima differ in what one or two nodes do, so a move redraws only those. Shaking every weight, as is
+usual for molecules, forgets the rest of the fit, and needs about four times as long to find the lowest.
+"""
+
+import numpy as np
+
+from vitalscape.fitting.network import Network
+
+_OPPOSED = np.array([-1.0, 1.0])  # the two output weights of a node
+
+
+def perturb(network: Network, w: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Weights to descend from, in which one or two nodes of w have a new job."""
+    nodes, biases = network.unpack(w)
+    chosen = rng.permutation(network.hidden)
+    first, second = nodes[chosen[0]], nodes[chosen[-1]]
+    move = rng.integers(4 if network.hidden > 1 else 1)
+    if move == 0:
+        _redraw(network, first, 8, 0.1 * rng.normal(), rng)
+    elif move == 1:
+        _redraw(network, first, 8, 0.1 * rng.normal(), rng)
+        _redraw(network, second, 8, 0.1 * rng.normal(), rng)
+    elif move == 2:  # two parallel steps that almost cancel make a bump, which no single node leads to
+        _redraw(network, first, 4, 1.5, rng)
+        second[:-2], second[-2:] = 0.6 * first[:-2], -first[-2:]
+    else:  # share one node's job with a steeper or gentler copy
+        second[:-2], second[-2:] = first[:-2] * np.exp(0.6 * rng.normal()), _OPPOSED * 1.5 * rng.normal()
+        first[-2:] -= second[-2:]
+    return network.pack(nodes, biases)
+
+
+def _redraw(
+    network: Network, node: np.ndarray, steepest: float, output: float, rng: np.random.Generator
+) -> None:
+    """Make `node` a step in a random direction through a random row, 1 to `steepest` per SD steep."""
+    inputs = network.X.shape[1]
+    node[:-3] = rng.normal(size=inputs) * network.per_sd * (steepest ** rng.random() / inputs**0.5)
+    node[-3] = -node[:-3] @ network.X[rng.integers(len(network.X))]
+    node[-2:] = output * _OPPOSED

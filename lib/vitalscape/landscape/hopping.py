@@ -1,0 +1,122 @@
+"""Basin-hopping: a Metropolis walk from minimum to minimum that keeps every distinct one."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vitalscape.errors import VitalscapeError
+from vitalscape.fitting.minimizer import POLISHED, Minimum, certify, minimize
+from vitalscape.fitting.moves import perturb
+from vitalscape.fitting.network import Network
+from vitalscape.fitting.quadratic import Quadratic
+from vitalscape.fitting.surface import whole_number
+from vitalscape.landscape.points import Point, Points
+
+if TYPE_CHECKING:
+    from vitalscape.landscape.database import Landscape
+
+COST_GAIN = 1e-4  # a lower cost, or a higher score, pays only if it is better by this much
+SCORE_GAIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Hops:
+    """The distinct minima of one search, lowest first, with their scores if it was given a `score`."""
+
+    minima: list[Minimum]
+    scores: list[float]
+    steps: int
+    reason: str
+
+
+def walk(
+    surface: Any, seed: Any, w0: ArrayLike | None = None, temperature: float | None = None, step: float = 1.0
+) -> Iterator[Minimum | None]:
+    """Hop without end. After the first descent, and then each step, yield its minimum if that is new."""
+    rng = np.random.default_rng(seed)
+    is_network = isinstance(surface, Network)
+    if temperature is None:  # for a network, about one unit of the whole sample's log likelihood
+        temperature = 1.5 / len(surface.y) if is_network else 1.0
+    if w0 is None and not hasattr(surface, "random_weights"):
+        raise VitalscapeError("This surface has no random_weights, so the search needs a starting point w0.")
+    start = weights = surface.random_weights(rng) if w0 is None else w0
+    known, cost = Points(), math.inf
+    while True:
+        found = minimize(surface, start, POLISHED)
+        is_new = found.converged and not known.find(surface, found.cost, found.weights)
+        if is_new:
+            found, count = certify(surface, found), len(known)
+            is_new = found.converged and known.add(surface, Point(found.cost, found.weights, 0, 0)) > count
+        yield found if is_new else None
+        if found.converged and found.cost < cost + temperature * rng.exponential():  # Metropolis
+            weights, cost = found.weights, found.cost
+        weights = np.asarray(weights, dtype=float)
+        start = (
+            perturb(surface, weights, rng) if is_network else weights + rng.uniform(-step, step, weights.size)
+        )
+
+
+def hop(
+    surface: Any,
+    steps: int | tuple[int, int] = 1000,
+    seed: Any = 0,
+    w0: ArrayLike | None = None,
+    score: Callable[[np.ndarray], float] | None = None,
+    **moves: Any,
+) -> Hops:
+    """Search for a fixed number of `steps`, or for between `(fewest, most)` while more of them pay.
+
+    Steps pay by lowering the cost or, where the best minimum will be chosen by `score(weights)`, by
+    raising that. The search stops once its whole second half has not paid.
+    """
+    fewest, most = (
+        whole_number(each, "steps", 0)
+        for each in (steps if isinstance(steps, tuple | list) else (steps, steps))
+    )
+    if fewest > most:
+        raise VitalscapeError(f"steps must be (fewest, most), not {steps!r}.")
+    reason = "fixed steps" if fewest == most else "step limit"
+    if isinstance(surface, Quadratic):
+        most, reason = 0, "one minimum"
+    minima, scores, best, paid = [], [], -math.inf, 0
+    for taken, found in enumerate(islice(walk(surface, seed, w0, **moves), most + 1)):
+        if found:
+            minima.append(found)
+            scores.append(score(found.weights) if score else -found.cost)
+            if scores[-1] > best + (SCORE_GAIN if score else COST_GAIN):
+                best, paid = scores[-1], taken
+        if minima and max(fewest, 2 * paid) <= taken < most:
+            reason = "no further gain"
+            break
+    if not minima:
+        raise VitalscapeError(
+            "No descent reached a minimum. Is the cost bounded below, and are the inputs scaled?"
+        )
+    order = np.argsort([each.cost for each in minima], kind="stable")
+    return Hops([minima[i] for i in order], [scores[i] for i in order] if score else [], taken, reason)
+
+
+def basin_hop(
+    surface: Any,
+    steps: int = 1000,
+    seed: Any = 0,
+    w0: ArrayLike | None = None,
+    temperature: float | None = None,
+    step: float = 1.0,
+) -> "Landscape":
+    """A `Landscape` of the distinct minima met in `steps` hops from w0, or from random weights.
+
+    A network redraws one or two nodes at each hop. Any other surface moves every coordinate by up to `step`.
+    """
+    from vitalscape.landscape.database import (
+        Landscape,
+    )  # pandas and SQLite, which surveys' workers do not need
+
+    return Landscape.from_minima(
+        surface, hop(surface, steps, seed, w0, temperature=temperature, step=step).minima
+    )
