@@ -1,0 +1,90 @@
+"""The SQLite file in which every finished fit is kept. It holds weights and scores, and no patient rows."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vitalscape.errors import VitalscapeError
+from vitalscape.storage import data_dir, open_database
+
+FORMAT = 1
+# Settings are kept for whoever reads the file. The key alone decides whether a fit is reused.
+SETTINGS = {
+    **dict.fromkeys(["cohort", "outcome", "protocol", "items", "window", "model"], "TEXT"),
+    **dict.fromkeys(["hours", "hidden", "split", "fewest_steps", "most_steps", "seed"], "INTEGER"),
+    "penalty": "REAL",
+}
+RESULTS = {
+    **dict.fromkeys(["validation_auc", "test_auc", "test_low", "test_high", "lowest_test_auc"], "REAL"),
+    **dict.fromkeys(["stays", "events"], "INTEGER"),
+    **dict.fromkeys(["coverage", "cost", "lowest_cost"], "REAL"),
+    **dict.fromkeys(["minima", "steps"], "INTEGER"),
+    **dict.fromkeys(["stopped", "skipped"], "TEXT"),
+}
+_COLUMNS = {"key": "TEXT PRIMARY KEY", **SETTINGS, **RESULTS, "seconds": "REAL", "weights": "BLOB"}
+_SCHEMA = "CREATE TABLE fits ({})".format(", ".join(f'"{name}" {kind}' for name, kind in _COLUMNS.items()))
+_DTYPES = {"REAL": float, "INTEGER": "Int64", "TEXT": object}
+
+
+class Ledger:
+    """Opens `path`, by default data/surveys/ledger.sqlite. ":memory:" keeps nothing."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = Path(path or data_dir("surveys") / "ledger.sqlite")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._db = open_database(self.path, "survey ledger", FORMAT, _SCHEMA)
+        with self._guarded():
+            # With a write-ahead log a commit waits for no disk and blocks no reader, yet survives a kill.
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def __del__(self) -> None:
+        if hasattr(self, "_db"):
+            self._db.close()
+
+    def __contains__(self, key: str) -> bool:
+        with self._guarded():
+            return bool(self._db.execute("SELECT 1 FROM fits WHERE key = ?", (key,)).fetchall())
+
+    def add(self, row: dict[str, Any]) -> None:
+        """Commit one fit. If another process was first with the same key, its equal result stands."""
+        slots = ", ".join("?" * len(_COLUMNS))
+        with self._guarded(), self._db:
+            self._db.execute(f"INSERT OR IGNORE INTO fits VALUES ({slots})", [*map(row.get, _COLUMNS)])
+
+    def results(self, keys: Iterable[str], columns: Sequence[str] = tuple(RESULTS)) -> pd.DataFrame:
+        """A row for each key, in order."""
+        query = f"SELECT {', '.join(columns)} FROM fits WHERE key = ?"
+        with self._guarded():
+            rows = [self._db.execute(query, (key,)).fetchall()[0] for key in keys]
+        frame = pd.DataFrame(rows, columns=columns, dtype=object)
+        return frame.astype({name: _DTYPES[_COLUMNS[name]] for name in columns})
+
+    def weights(self, key: str) -> np.ndarray:
+        """The chosen minimum, for inputs in alphabetical order of measurement and then by hour."""
+        with self._guarded():
+            found = self._db.execute("SELECT weights FROM fits WHERE key = ?", (key,)).fetchall()
+        if not found or found[0][0] is None:
+            raise VitalscapeError("That fit has no weights: it was skipped, or has not been run.")
+        return np.frombuffer(found[0][0], "<f8").copy()
+
+    def table(self) -> pd.DataFrame:
+        """Every fit in the file, with its settings and CPU seconds."""
+        columns = ", ".join(f'"{name}"' for name in (*SETTINGS, *RESULTS, "seconds"))
+        with self._guarded():
+            return pd.read_sql(f"SELECT {columns} FROM fits", self._db)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise VitalscapeError(
+                f"Cannot use the ledger {self.path.name}: {error}. Fits already in it are kept; "
+                "put the cause right and run again."
+            ) from error

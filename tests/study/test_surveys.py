@@ -1,0 +1,180 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import PolynomialFeatures
+
+import vitalscape as vs
+from vitalscape.landscape.hopping import hop
+from vitalscape.study import surveys
+from vitalscape.study.campaign import best_of_each
+from vitalscape.study.features import prepare
+from vitalscape.study.ledger import Ledger
+from vitalscape.study.protocols import split_stays
+
+NAMES = ["GCS", "BUN", "lactate"]
+FITTED = ["items", "window", "hidden", "validation_auc", "cost", "minima", "steps", "stopped", "skipped"]
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    whole = vs.load("simulated", size=1000)
+    return replace(whole, events=whole.events[whole.events["measurement"].isin([*NAMES, "HR"])])
+
+
+def survey(cohort, names=NAMES, **options):
+    settings = {"size": 2, "windows": ["1", "1-2"], "hidden": 2, "steps": 4, "ledger": ":memory:"}
+    return vs.survey(cohort, names, **settings | options)
+
+
+def test_a_row_for_each_fit_and_the_pair_without_gcs_loses(cohort):
+    results = survey(cohort, ["gcs", "Bun", "lactate", "GCS"], hidden=[2, 3], penalty=[1e-5, 1e-3])
+    assert len(results) == 3 * 2 * 3 * 2
+    assert not results.duplicated(["items", "window", "model", "hidden", "penalty"]).any()
+    assert best_of_each(results, "validation_auc")["items"].iloc[-1] == "BUN lactate"
+    assert set(results.query("model == 'network'")["steps"]) == {4}
+
+
+@pytest.mark.parametrize("protocol", ["careful", "paper"])
+def test_the_quadratic_fit_agrees_with_scikit_learn(cohort, protocol):
+    row = survey(cohort, NAMES[:2], windows="1", models="quadratic", protocol=protocol).iloc[0]
+    problem, terms = prepare(cohort, NAMES[:2], protocol=protocol), PolynomialFeatures(2)
+    strength = 1 / (1e-5 * len(problem.train.y))
+    peer = LogisticRegression(C=strength, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    peer.fit(terms.fit_transform(problem.train.X), problem.train.y)
+    expected = roc_auc_score(problem.test.y, peer.decision_function(terms.transform(problem.test.X)))
+    assert row["test_auc"] == pytest.approx(expected, abs=1e-6)
+    assert row["test_low"] < expected < row["test_high"]
+
+
+@pytest.mark.parametrize(("protocol", "choose"), [("careful", lambda aucs: aucs[0]), ("paper", max)])
+def test_each_protocol_chooses_its_minimum(cohort, protocol, choose):
+    row = survey(cohort, NAMES[:2], windows="1-2", hidden=4, steps=15, protocol=protocol).iloc[0]
+    problem = prepare(cohort, ["BUN", "GCS"], "1-2", protocol)
+    surface = vs.Network(problem.train.X, problem.train.y, 4, 1e-5)
+    minima = hop(surface, 15, seed=0).minima
+    aucs = [roc_auc_score(problem.test.y, surface.logit(each.weights, problem.test.X)) for each in minima]
+    assert aucs[0] < max(aucs)
+    assert (row["test_auc"], row["lowest_test_auc"]) == pytest.approx((choose(aucs), aucs[0]))
+    assert row["minima"] == len(minima)
+
+
+def test_results_do_not_depend_on_workers(cohort):
+    pd.testing.assert_frame_equal(survey(cohort, workers=1), survey(cohort, workers=3), check_exact=True)
+
+
+def test_nothing_about_test_stays_reaches_a_fit_or_a_choice(cohort):
+    split, rng = split_stays(cohort), np.random.default_rng(0)
+    tested = split.index[split == "test"]
+    stays, events = cohort.stays.copy(), cohort.events.copy()
+    stays.loc[tested, "died"] = 1 - stays.loc[tested, "died"]
+    theirs = events["stay"].isin(tested)
+    events.loc[theirs, "value"] *= rng.uniform(1, 50, theirs.sum())
+    events = events[~theirs | (rng.random(len(events)) < 0.3)]
+    before, after = (
+        survey(cohort, split=split),
+        survey(replace(cohort, stays=stays, events=events), split=split),
+    )
+    pd.testing.assert_frame_equal(before[FITTED], after[FITTED], check_exact=True)
+    assert (before["test_auc"] != after["test_auc"]).all()
+
+    stays.loc[tested, "died"] = 0
+    unscorable = survey(replace(cohort, stays=stays), split=split)
+    pd.testing.assert_frame_equal(before[FITTED], unscorable[FITTED], check_exact=True)
+    assert unscorable["test_auc"].isna().all()
+
+
+def test_a_change_of_unit_changes_nothing(cohort):
+    events = cohort.events.copy()
+    events.loc[events["measurement"] == "BUN", "value"] *= 0.357
+    events.loc[events["measurement"] == "GCS", "value"] = events["value"] * 1.8 + 32
+    pd.testing.assert_frame_equal(survey(cohort), survey(replace(cohort, events=events)), check_exact=True)
+
+
+def test_the_chosen_interval_covers_chance_when_outcomes_are_shuffled(cohort):
+    covered = 0
+    for seed in range(100):
+        died = np.random.default_rng(seed).permutation(cohort.stays["died"])
+        shuffled = replace(cohort, stays=cohort.stays.assign(died=died))
+        results = survey(shuffled, NAMES[:2], size=[1, 2], windows="1", hidden=1, steps=1, workers=1)
+        chosen = best_of_each(results, "validation_auc").iloc[0]
+        covered += chosen["test_low"] <= 0.5 <= chosen["test_high"]
+    assert covered >= 90
+
+
+@pytest.mark.parametrize("protocol", ["careful", "paper"])
+def test_a_combination_with_too_few_events_is_skipped_and_the_rest_goes_on(cohort, protocol):
+    rare = (cohort.events["measurement"] == "lactate") & ~cohort.events["stay"].isin(cohort.stays.index[:40])
+    thinned = replace(cohort, events=cohort.events[~rare])
+    results = survey(thinned, [*NAMES, "pH"], size=1, windows="1", protocol=protocol).set_index("items")
+    assert results.loc["lactate", "skipped"].str.contains("too few events").all()
+    assert results.loc["pH", "skipped"].str.contains("no stay has pH").all()
+    assert list(results["test_auc"].isna()) == list(results["skipped"].notna()) == [False] * 4 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"names": ["GCS", "BNU"]}, "Unknown measurement 'BNU'.*BUN"),
+        ({"windows": "49"}, "no hour 49"),
+        ({"windows": []}, "at least one window"),
+        ({"protocol": "carefull"}, "Did you mean careful"),
+        ({"models": "quad"}, "Unknown model"),
+        ({"hidden": 0}, "hidden takes whole numbers"),
+        ({"penalty": 0}, "penalty takes positive"),
+        ({"steps": (50, 20)}, "steps takes"),
+        ({"size": 4}, "Combinations of 4"),
+        ({"workers": -1}, "workers must be"),
+        ({"outcome": "dead"}, "Unknown outcome"),
+    ],
+)
+def test_bad_requests_name_their_cause(cohort, options, cause):
+    with pytest.raises(vs.VitalscapeError, match=cause):
+        survey(cohort, **options)
+
+
+def test_a_request_past_the_limit_is_refused_before_any_work(cohort, monkeypatch):
+    monkeypatch.setattr(surveys, "Study", None)
+    names = list(cohort.catalogue.index[:33])
+    with pytest.raises(vs.VitalscapeError, match="92,561,040 fits, past the limit of 500,000"):
+        survey(cohort, names, size=10, windows="1", models="network")
+
+
+def test_a_long_survey_first_estimates_its_time(cohort, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(surveys, "LONG", 10)
+    results = survey(cohort, ledger=tmp_path / "fits.sqlite")
+    assert "12 fits to do: roughly 1 min" in capsys.readouterr().err
+    assert len(Ledger(tmp_path / "fits.sqlite").table()) == len(results)
+    survey(cohort, ledger=tmp_path / "fits.sqlite")
+    assert not capsys.readouterr().err
+
+
+def test_stored_weights_give_back_the_test_scores(cohort):
+    study = surveys.Study(cohort, NAMES, ledger=":memory:")
+    grid = surveys.Grid.of("1-2", 2, surveys.MODELS, 1e-5, 0, 3, 0, 48)
+    for _, row in study.run(grid.jobs([("lactate", "GCS")])).iterrows():
+        test, scores = study.test_scores(row)
+        assert roc_auc_score(test.y, scores) == pytest.approx(row["test_auc"])
+
+
+def test_challenge_2012_gives_the_expected_aucs(real_data):
+    cohort = vs.load(real_data / "challenge-2012")
+    expected = {
+        "BUN": (7880, 0.690),
+        "GCS BUN": (7764, 0.805),
+        "HR GCS BUN": (7764, 0.810),
+        "HCO3 GCS BUN ASBP": (5497, 0.824),
+        "urine GCS BUN ASBP": (5468, 0.824),
+    }
+    options = {"models": "quadratic", "protocol": "paper", "split": range(10)}
+    for items, (stays, auc) in expected.items():
+        results = vs.survey(cohort, items.split(), len(items.split()), **options)
+        assert results["stays"].mean() == pytest.approx(stays, rel=0.005)
+        assert results["test_auc"].mean() == pytest.approx(auc, abs=0.01)
+    by_hour = vs.survey(cohort, ["HCO3", "GCS", "BUN", "ASBP"], 4, [1, 6, 12, 24, 36, 48], **options)
+    means = by_hour.groupby("window", sort=False)["test_auc"].mean()
+    np.testing.assert_allclose(means, [0.824, 0.815, 0.810, 0.782, 0.742, 0.706], atol=0.01)
+    assert means.is_monotonic_decreasing
