@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from importlib.metadata import version
 from io import BytesIO
-from pathlib import Path
 from typing import Any, NoReturn
 
 import matplotlib as mpl
@@ -17,10 +16,8 @@ from IPython.display import display
 from matplotlib.text import Text
 
 import vitalscape
-from vitalscape.errors import unknown
 from vitalscape.report import kernel, parameters, style, tables
 from vitalscape.report.templating import part
-from vitalscape.storage import project_dir
 
 LIBRARIES = ("vitalscape", "numpy", "scipy", "pandas", "numba", "scikit-learn")
 FEWEST_PER_OUTCOME = 60  # a fifth are held out for testing, and fewer than 11 could not even be shown
@@ -41,10 +38,8 @@ class Page:
         }  # pairs keep their order
         _show("start", part("assets"), "", date=str(date.today()), **facts)
 
-    def load(self, source: str, **options: Any) -> Any:
-        """`vs.load`, with the source named and credited in the report. A path may start at the project."""
-        if not Path(source).exists() and (project_dir() / source).exists():
-            source = str(project_dir() / source)
+    def load(self, source: Any, **options: Any) -> Any:
+        """`vs.load`, with the source named and credited in the report."""
         return self.credit(vitalscape.load(source, **options))
 
     def credit(self, cohort: Any) -> Any:
@@ -88,17 +83,19 @@ class Page:
         """A sortable table of the first `rows` rows, with all of them as CSV. A named index is shown.
 
         Counts of 1-10 become "<11" in the columns `counts` and in those whose name ends in "stays",
-        "patients", "events", "deaths" or "n". `formats` maps a column to a format such as ".1%".
+        "patients", "events", "deaths" or "n". `formats` maps a column to a format such as ".1%"; a
+        percentage is left out of a row with a hidden count, which it could give away.
         """
         unnamed_numbers = not any(frame.index.names) and pd.api.types.is_integer_dtype(frame.index)
         labels = [name or "" for name in frame.index.names]
         frame = frame.reset_index(drop=True) if unnamed_numbers else frame.reset_index(names=labels)
-        frame = tables.suppressed(frame, counts)
+        formats = formats or {}
+        frame = tables.suppressed(frame, counts, shares=[name for name in formats if "%" in formats[name]])
         html = part(
             "table",
             title=title,
             note=note,
-            columns=tables.columns_of(frame.head(rows), formats or {}),
+            columns=tables.columns_of(frame.head(rows), formats),
             shown=min(rows, len(frame)),
             total=len(frame),
             csv=b64encode(tables.csv_text(frame).encode("utf-8-sig")).decode(),
@@ -113,20 +110,17 @@ class Page:
 
     def require_outcome(self, cohort: Any, outcome: str = "died", hours: int = 48) -> None:
         """Stop unless enough patients outlast the window, with and without `outcome`, to test a model."""
-        if outcome != "died" and outcome not in cohort.stays:
-            raise unknown("outcome", outcome, cohort.stays.columns)
-        if outcome not in cohort.stays or cohort.stays[outcome].isna().all():
-            self.stop(
-                f"{cohort.name} does not record the outcome “{outcome}”, so there is nothing to predict."
-            )
-        stays = cohort.stays[cohort.complete(hours)].dropna(subset=outcome)
-        with_it, without = (stays["patient"][stays[outcome] == value].nunique() for value in (1, 0))
+        if outcome == "died" and outcome not in cohort.outcomes:
+            self.stop(f"{cohort.name} does not record who died, so there is nothing to predict here.")
+        known = cohort.outcome(outcome)
+        known = known[cohort.complete(hours)[known.index]]
+        with_it, without = (cohort.stays["patient"][known.index[known == y]].nunique() for y in (1, 0))
         if min(with_it, without) < FEWEST_PER_OUTCOME:
             self.stop(
                 f"{cohort.name} has too few patients for this analysis.",
                 f"Of the patients who stayed at least {hours} hours, {tables.count(with_it)} had the outcome "
                 f"“{outcome}” and {tables.count(without)} did not. Fitting a model and testing it on other "
-                f"patients takes at least {FEWEST_PER_OUTCOME} of each: with fewer, a score is mostly luck.",
+                f"patients takes at least {FEWEST_PER_OUTCOME} of each. With fewer, scores are mostly luck.",
             )
 
 

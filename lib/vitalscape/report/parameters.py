@@ -8,6 +8,7 @@ the reader sees and this module enforces:
 
 import ast
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
@@ -19,7 +20,9 @@ from vitalscape.errors import VitalscapeError, unknown
 DECLARED = "# Settings"  # how a parameters cell begins
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
 TEXT_RULES = ("text", "path", "address", "measurement", "window")
-RULE = re.compile(r"\[((?:list of )?(?:\S+ to \S+|\S+ or more|[^][]+ \| [^][]+|\w+))\]\s*$")
+BOUNDS = r"(-?\d\S*) (?:to (-?\d\S*)|or more)"
+CHOICES = r"[^][]+ \| [^][]+"
+RULE = re.compile(rf"\[((?:list of )?(?:{BOUNDS}|{CHOICES}|{'|'.join(TEXT_RULES)}))\]\s*$")
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,23 @@ def declared(source: str) -> dict[str, Parameter]:
     return found
 
 
+def checked(parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `given` that are `parameters`, converted."""
+    values = {name: each.convert(given[name]) for name, each in parameters.items() if name in given}
+    hours = values.get("hours", parameters["hours"].default if "hours" in parameters else None)
+    for window in items_of_kind("window", parameters, values):
+        from vitalscape.study.features import window_hours
+
+        window_hours(window, hours or 48)
+    return values
+
+
+def items_of_kind(kind: str, parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> list[Any]:
+    """Every window, say, among `values`."""
+    chosen = [value for name, value in values.items() if value and parameters[name].kind == kind]
+    return [item for value in chosen for item in (value if isinstance(value, list) else [value])]
+
+
 def settle(namespace: dict[str, Any]) -> dict[str, Any]:
     """Check and convert a running notebook's parameters in place, and return them fit for sharing.
 
@@ -92,7 +112,7 @@ def settle(namespace: dict[str, Any]) -> dict[str, Any]:
         if source.startswith(INJECTED):
             for name in declared(source).keys() - parameters.keys():
                 raise unknown("parameter", name, parameters)
-    namespace.update({name: each.convert(namespace[name]) for name, each in parameters.items()})
+    namespace.update(checked(parameters, namespace))
     return {name: each.shown(namespace[name]) for name, each in parameters.items()}
 
 
@@ -105,7 +125,7 @@ def _rule_for(default: Any) -> str:
 
 def _bounds(kind: str) -> tuple[float, float] | None:
     """The limits of a numeric rule. The type of the first is the type of the parameter."""
-    match = re.fullmatch(r"(\S+) (?:to (\S+)|or more)", kind)
+    match = re.fullmatch(BOUNDS, kind)
     return (ast.literal_eval(match[1]), float(match[2] or "inf")) if match else None
 
 

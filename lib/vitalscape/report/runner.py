@@ -14,6 +14,7 @@ from nbclient.exceptions import DeadKernelError
 from papermill.engines import NBClientEngine
 from papermill.parameterize import parameterize_notebook
 
+import vitalscape
 from vitalscape.errors import VitalscapeError, unknown
 from vitalscape.report import parameters, rendering
 from vitalscape.report.project import find_notebooks
@@ -77,10 +78,15 @@ def _checked(notebooks: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     known = dict.fromkeys([*COMMON, *(key for each in declared.values() for key in each)])
     for key in given.keys() - known:
         raise unknown("parameter", key, known)
-    return {
-        name: {key: each[key].convert(value) for key, value in given.items() if key in each}
-        for name, each in declared.items()
-    }
+    values = {name: parameters.checked(each, given) for name, each in declared.items()}
+    for name, each in declared.items():
+        if measurements := parameters.items_of_kind("measurement", each, values[name]):
+            settings = {key: parameter.default for key, parameter in each.items()} | values[name]
+            if settings.get("data"):  # only the cohort knows its names; the notebook reuses what is prepared
+                cohort = vitalscape.load(settings["data"])
+                for measurement in measurements:
+                    cohort.resolve(measurement)
+    return values
 
 
 def _execute(name: str, notebook: Any, values: dict[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """Numbers and tables as they may be shared: no small count of patients, and no text that runs."""
 
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
@@ -20,7 +21,7 @@ def is_small(n: Any) -> Any:
 
 
 def count(n: float, of: float | None = None) -> str:
-    """ "1,122" or, out of a total, "1,122 (14.0%)". Neither the count nor the rest is given if it is 1-10."""
+    """Such as "1,122", or "1,122 (14.0%)" of a total. Hidden if the count or the rest is 1-10."""
     if is_small(n):
         return f"<{FEWEST_SHOWN}"
     if of and is_small(of - n):
@@ -29,20 +30,23 @@ def count(n: float, of: float | None = None) -> str:
 
 
 def interval(value: float, low: float, high: float, form: str = ".3f") -> str:
-    """ "0.812 (0.790 to 0.833)". A dash between the limits could be read as a minus sign."""
+    """Such as "0.812 (0.790 to 0.833)". A dash between the limits could be read as a minus sign."""
     return "–" if pd.isna(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
 
 
-def suppressed(frame: pd.DataFrame, counts: Iterable[str] = ()) -> pd.DataFrame:
-    """`frame` with "<11" for 1-10 in the columns `counts`, and in any named like `stays` or `test_events`."""
-    named = [
-        name for name in frame if str(name).lower().replace("_", " ").rpartition(" ")[2] in COUNT_COLUMNS
-    ]
+def suppressed(frame: pd.DataFrame, counts: Iterable[str] = (), shares: Iterable[str] = ()) -> pd.DataFrame:
+    """`frame` with "<11" for 1-10 in the columns `counts`, and in any named like `stays` or `test_events`.
+
+    The columns `shares` are emptied in the rows where a count is hidden.
+    """
+    named = [name for name in frame if re.split(r"[ _]", str(name).lower())[-1] in COUNT_COLUMNS]
+    shares = [name for name in shares if name in frame]
     frame = frame.copy()
-    for name in {*counts, *named}:
-        numbers = pd.to_numeric(frame[name], errors="coerce")
-        cells = frame[name].convert_dtypes().astype(object)
-        frame[name] = cells.mask(is_small(numbers).fillna(False), f"<{FEWEST_SHOWN}")
+    for name in {*counts, *named} - {*shares}:
+        small = is_small(pd.to_numeric(frame[name], errors="coerce").astype(float))
+        frame[name] = frame[name].convert_dtypes().astype(object).mask(small, f"<{FEWEST_SHOWN}")
+        for share in shares:
+            frame[share] = frame[share].mask(small)
     return frame
 
 

@@ -1,0 +1,33 @@
+# conda env create -f environment.yml && conda activate vitalscape
+# A test keeps this list in step with pyproject.toml.
+name: vitalscape
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - distributed>=2025.1
+  - ipykernel>=6.29
+  - jinja2>=3.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - mistune>=3.0
+  - nbconvert-core>=7.16
+  - nbformat>=5.10
+  - numba>=0.61
+  - numpy>=2.0
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - papermill>=2.6
+  - pooch>=1.8
+  - pyarrow>=17
+  - python-duckdb>=1.2
+  - pyyaml>=6.0
+  - scikit-learn>=1.6
+  - scipy>=1.15
+  - seaborn-base>=0.13
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,74 @@
+import os
+import shutil
+from dataclasses import replace
+
+import nbformat
+import pytest
+from playwright.sync_api import sync_playwright
+
+import vitalscape as vs
+from vitalscape.cli import main
+from vitalscape.cohort import prepared
+
+SETTINGS = """# Settings
+data = "simulated"  # a source [path]
+size = 2  # [1 to 10]
+verbose = True
+"""
+
+
+@pytest.fixture(scope="session")
+def write_notebook():
+    def write(path, *cells):
+        """A notebook with a title, three settings and a page, and then `cells`."""
+        new = nbformat.v4
+        start = "import pandas as pd\nfrom vitalscape.report.page import Page\npage = Page()"
+        notebook = new.new_notebook(
+            cells=[
+                new.new_markdown_cell("# A title\n\nThe lead."),
+                new.new_code_cell(SETTINGS, metadata={"tags": ["parameters"]}),
+                *map(new.new_code_cell, [start, *cells]),
+                new.new_markdown_cell("## The steps\n\nSome prose."),
+                new.new_markdown_cell("About the code.", metadata={"tags": ["notebook-only"]}),
+            ],
+            metadata={"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        nbformat.write(notebook, path)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def planted():
+    """The simulated cohort with telltale ids, and one patient whose values are the highest of all."""
+    cohort = vs.load("simulated", size=1200)
+    ids = {stay: 735_190_000 + number for number, stay in enumerate(cohort.stays.index)}
+    stays = cohort.stays.rename(index=ids).assign(patient=lambda s: 846_270_000 + s["patient"].factorize()[0])
+    events = cohort.events.assign(stay=cohort.events["stay"].map(ids).astype(int))
+    marked = stays.index[stays["hours"] > 48][0]
+    events.loc[(events["stay"] == marked) & (events["measurement"] == "HR"), "value"] = 287.6431
+    stays.loc[marked, "unit"] = "Zanzibar ward"
+    return replace(cohort, stays=stays, events=events)
+
+
+@pytest.fixture(scope="session")
+def reports(planted, tmp_path_factory):
+    """Every notebook, run once at small size, in a folder whose name must not be passed on."""
+    folder = tmp_path_factory.mktemp("private place")
+    prepared.save(planted, folder / "cohort")
+    numbers = [f"0{number}" for number in range(1, 9)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert main(["run", *numbers, "--data", str(folder / "cohort"), "--effort", "quick"]) == 0
+    return folder / "reports"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("VITALSCAPE_TEST_BROWSER") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("needs Chromium: put it on the PATH, or set VITALSCAPE_TEST_BROWSER")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])

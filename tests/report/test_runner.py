@@ -1,0 +1,164 @@
+"""The command and the page, on small notebooks written for the purpose."""
+
+import json
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from vitalscape.cli import main
+from vitalscape.report.kernel import masked
+
+pytestmark = pytest.mark.xdist_group("runner")
+
+HOSTILE = "<img src=x onerror=alert(1)>=$A^^1$"
+EVERYTHING = f"""
+import os, sys, warnings
+from vitalscape.report import style
+name = {HOSTILE!r}
+print("progress: 50%", file=sys.stderr)
+print("a stray row", 4 * 1111)
+warnings.warn("a warning")
+table = pd.DataFrame({{"Name": [name, "b", "c", "d"], "Stays": [1200, 7, 90, None]}})
+page.table(table, name, note=name)
+figure, ax = style.figure(name)
+ax.barh([name], [100], label=name, log=True)
+ax.legend()
+page.figure(figure, name, name)
+page.notice(name)
+same_python = sys.executable == os.environ["EXPECTED"]
+page.finding(f"{{same_python}} {{size!r}} {{verbose!r}}", name, numbers={{name: name}})
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "my {study} 1"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.delenv("VITALSCAPE_DATA_DIR")
+    return folder
+
+
+def run_module(*arguments, **options):
+    return subprocess.run([sys.executable, "-m", *arguments], capture_output=True, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, write_notebook):
+    """The folder and the terminal of a run by a user whose "python3" kernel is broken."""
+    folder = tmp_path_factory.mktemp("private place")
+    write_notebook(folder / "notebooks" / "01_all.ipynb", EVERYTHING)
+    kernel = folder / "jupyter" / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    (kernel / "kernel.json").write_text(json.dumps({"argv": ["no-such-python"], "display_name": "Other"}))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JUPYTER_PATH", str(folder / "jupyter"))
+        patch.setenv("EXPECTED", sys.executable)
+        options = ["--data", str(folder / "ward.csv"), "-p", "size", "3", "-p", "verbose", "false"]
+        terminal = run_module("vitalscape", "run", *options, cwd=folder)
+    assert terminal.returncode == 0, terminal.stderr
+    return folder / "reports", terminal
+
+
+def test_the_running_python_gets_converted_parameters(finished):
+    reports, terminal = finished
+    assert "True 3 False" in terminal.stdout
+    assert "True 3 False" in (reports / "index.html").read_text()
+
+
+def test_the_finding_is_computed_last_and_shown_first(finished):
+    body = (finished[0] / "01_all.html").read_text().partition("<body>")[2]
+    order = ["A title", "True 3 False", "The lead.", "<figure", "<table", "Some prose.", "ward.csv", "numpy"]
+    assert sorted(order, key=body.index) == order
+    assert not re.search("About the code|page.finding", body)
+
+
+def test_progress_reaches_the_terminal_and_only_the_page_reaches_the_reports(finished):
+    reports, terminal = finished
+    assert terminal.stderr.strip() == "progress: 50%"
+    executed = nbformat.read(reports / "01_all.ipynb", 4)
+    assert {out.output_type for cell in executed.cells for out in cell.get("outputs", [])} == {"display_data"}
+    for path in reports.iterdir():
+        assert not re.search("private place|stray row 4444", path.read_text()), path.name
+
+
+def test_in_a_browser_text_stays_text_and_tables_sort(finished, browser):
+    tab = browser.new_page()
+    tab.goto((finished[0] / "01_all.html").as_uri())
+    assert tab.locator("img").count() == 1
+    assert tab.get_attribute("img", "alt") == tab.inner_text("td") == tab.inner_text(".vs-notice") == HOSTILE
+    stays = tab.locator("td:nth-child(2)")
+    tab.get_by_role("button", name="Stays").click()
+    assert stays.all_inner_texts() == ["<11", "90", "1,200", "–"]
+    tab.keyboard.press("Enter")
+    assert stays.all_inner_texts() == ["1,200", "90", "<11", "–"]
+    with tab.expect_download() as download:
+        tab.get_by_text("Download as CSV").click()
+    assert download.value.path().read_text("utf-8-sig").splitlines()[2:] == ["b,<11", "c,90", "d,"]
+
+
+def test_nbconvert_makes_the_same_report(finished):
+    exported = run_module("nbconvert", "--to", "vitalscape", "--stdout", "01_all.ipynb", cwd=finished[0])
+    assert exported.stdout.strip() == (finished[0] / "01_all.html").read_text().strip()
+
+
+def test_a_notebook_may_end_early_and_a_failure_leaves_earlier_reports_whole(project, write_notebook, capsys):
+    write_notebook(project / "notebooks/01_short.ipynb", "page.stop('Too few.')", "1 / 0")
+    write_notebook(project / "notebooks/02_broken.ipynb", "page.notice('Half')", "{}[f'ICU-{9 * 8171}']")
+    write_notebook(project / "notebooks/03_never.ipynb")
+    (project / "reports").mkdir()
+    (project / "reports/02_broken.html").write_text("earlier")
+
+    assert main(["run"]) == 1
+    message = capsys.readouterr().err
+    assert re.search(r"02_broken failed in cell 5 .*\nKeyError", message)
+    assert len(message.splitlines()) <= 4
+    assert "73539" not in message
+    assert "ICU-73539" in (project / "data/failures/traceback.txt").read_text()
+    reports = {path.name: path.read_text() for path in (project / "reports").iterdir()}
+    assert set(reports) == {"01_short.html", "01_short.ipynb", "02_broken.html", "index.html"}
+    assert reports["02_broken.html"] == "earlier"
+    assert "Too few." in reports["index.html"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-p", "sise", "3"], "Did you mean size?"),
+        (["-p", "size", "11"], "1 to 10"),
+        (["frist"], "Did you mean 01_first?"),
+        (["--out", "notebooks"], "overwrite the notebooks"),
+        (["cut.ipynb"], "cut.ipynb is not a notebook"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_any_work(project, write_notebook, capsys, arguments, cause):
+    notebook = write_notebook(project / "notebooks/01_first.ipynb", "open('worked', 'w')")
+    (project / "cut.ipynb").write_text(notebook.read_text()[:200])
+    assert main(["run", *arguments]) == 1
+    assert cause in capsys.readouterr().err
+    assert {path.name for path in project.iterdir()} == {"notebooks", "cut.ipynb"}
+
+
+def test_plain_papermill_stops_at_a_wrong_name(project, write_notebook):
+    write_notebook(project / "in.ipynb", "open('worked', 'w')")
+    result = run_module("papermill", "in.ipynb", "out.ipynb", "-p", "sise", "3")
+    assert result.returncode != 0
+    assert "Did you mean size?" in result.stderr
+    assert not (project / "worked").exists()
+
+
+def test_plain_papermill_reads_false_as_false_and_saves_no_value_when_it_fails(project, write_notebook):
+    write_notebook(project / "in.ipynb", "page.notice(f'is {verbose!r}')", "float(f'{9 * 8171} mg')")
+    result = run_module("papermill", "in.ipynb", "out.ipynb", "-p", "verbose", "false")
+    saved = (project / "out.ipynb").read_text()
+    assert "is False" in saved
+    assert "could not convert string to float" in saved
+    assert "73539" not in saved + result.stderr
+
+
+def test_masking_keeps_the_names_that_the_cell_itself_holds():
+    assert masked("name 'colour' is not defined", "plot(colour)") == "name 'colour' is not defined"
+    assert masked("bad 'Smith' 7.25 in /home/me/a.csv\nrow 2", "load(x)") == "bad … … in …"
