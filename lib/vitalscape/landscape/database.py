@@ -24,7 +24,7 @@ CREATE TABLE searches (id INTEGER PRIMARY KEY, move TEXT, origin INTEGER, target
 
 
 class Search(NamedTuple):
-    """One attempt: its kind, the minima it started from and aimed at (0 for none), and the points it added."""
+    """One attempt: its kind, the minima it left and aimed at (0 for none), and the points it added."""
 
     move: str
     origin: int
@@ -68,7 +68,7 @@ class Landscape:
 
     @cached_property
     def transition_states(self) -> pd.DataFrame:
-        """A row per transition state, lowest first, with the ids of its ends in `minimum_1` and `minimum_2`."""
+        """A row per transition state, lowest first, with its ends in `minimum_1` and `minimum_2`."""
         return self._table("transition_states").sort_values("cost", kind="stable")
 
     @property
@@ -117,6 +117,12 @@ class Landscape:
         stored.fingerprint = self.fingerprint
         stored.absorb(self)
         return stored
+
+    def to_pathsample(self, folder: str | Path) -> None:
+        """Write the files that PATHSAMPLE and disconnectionDPS read."""
+        from vitalscape.landscape.pathsample import to_pathsample  # which imports this module
+
+        to_pathsample(self, folder)
 
     def check(self, surface: Any) -> None:
         """Refuse a surface other than the one that these points lie on."""

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-POLISHED = 1e-10  # RMS gradient of every stored point
+from vitalscape.fitting.minimizer import POLISHED
+
 SAME_COST = 1e-9
 SAME_PLACE = 1e-4
 

@@ -1,0 +1,108 @@
+"""The work that a worker does: one search for saddles, or the descents from one saddle."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vitalscape.fitting.kernels import evaluate, hessian
+from vitalscape.fitting.minimizer import POLISHED, minimize, search_space
+from vitalscape.fitting.moves import perturb
+from vitalscape.fitting.network import Network
+from vitalscape.landscape.band import summits
+from vitalscape.landscape.descent import slide
+from vitalscape.landscape.points import Point, describe
+from vitalscape.landscape.saddles import climb
+
+
+class Task(NamedTuple):
+    """A move, the ids of the minima it concerns, the weights it needs, and how far apart points tend to be."""
+
+    move: str
+    origin: int
+    target: int
+    weights: tuple[np.ndarray, ...]
+    length: float
+    seed: int = 0
+
+
+def perform(surface: Any, tasks: list[Task]) -> list[list[Point]]:
+    """What each task found.
+
+    A "descend" gives a checked transition state and its two minima, and a "hop" one checked minimum. The
+    other moves give saddles with only cost and weights, since most will prove to be known.
+    """
+    results = []
+    for task in tasks:
+        work = {"descend": _descend, "hop": _hop}.get(task.move, _seek)
+        try:
+            with np.errstate(all="ignore"):
+                results.append(work(surface, task, np.random.default_rng(task.seed)))
+        except (ArithmeticError, np.linalg.LinAlgError):  # walked off the part of the surface that is finite
+            results.append([])
+    return results
+
+
+def _seek(surface: Any, task: Task, rng: np.random.Generator) -> list[Point]:
+    problem, reduce, expand = search_space(surface)
+    x, *others = map(reduce, task.weights)
+    if task.move == "band":
+        # A loose band finds new saddles sooner; a tight one more often finds those on the way.
+        guesses, settle = summits(problem, x, others[0], 130 if rng.random() < 0.25 else 30), 2
+    elif task.move == "shrink":  # many of a network's paths pass where one node has almost no effect
+        nodes, biases = surface.unpack(task.weights[0])
+        node = nodes * (np.arange(len(nodes)) == rng.integers(len(nodes)))[:, None]
+        guesses, settle = [(x, 0.1 * rng.normal(size=x.size) - reduce(surface.pack(node, 0 * biases)))], 0
+    else:
+        guesses, settle = [(x, _soft_direction(problem, x, rng))], 0
+    stride = task.length * rng.uniform(0.1, 0.4)
+    ends = [climb(problem, start, direction, stride, settle) for start, direction in guesses]
+    return [Point(cost, expand(end), np.nan, np.nan) for end, cost in ends if np.isfinite(cost)]
+
+
+def _modes(problem: Any, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.eigh(hessian(problem, x, True))
+
+
+def _soft_direction(problem: Any, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random direction, in which each mode has the share that it has in thermal vibration."""
+    curvatures, modes = _modes(problem, x)
+    return modes @ (rng.normal(size=x.size) / np.sqrt(np.abs(curvatures)))
+
+
+def _hop(surface: Any, task: Task, rng: np.random.Generator) -> list[Point]:
+    (weights,) = task.weights
+    if isinstance(surface, Network):
+        start = perturb(surface, weights, rng)
+    else:
+        start = weights + task.length * rng.uniform(-3, 3, weights.size)
+    point, index = describe(surface, minimize(surface, start, POLISHED, 5000).weights)
+    return [point] if index == 0 else []
+
+
+def _descend(surface: Any, task: Task, rng: np.random.Generator) -> list[Point]:
+    saddle, index = describe(surface, task.weights[0])
+    if index != 1:
+        return []
+    ends = _ends(surface, saddle.weights, task.length, (1, -1))
+    return [saddle, *ends] if len(ends) == 2 else []
+
+
+def _ends(surface: Any, saddle: np.ndarray, length: float, sides: tuple[int, ...]) -> list[Point]:
+    """The minima at which the steepest-descent paths from a saddle end."""
+    problem, reduce, expand = search_space(surface)
+    x = reduce(saddle)
+    curvatures, modes = _modes(problem, x)
+    ends, gradient = [], np.empty_like(x)
+    for side in sides:
+        push = 0.02 * length * side * modes[:, 0]
+        for _ in range(20):  # start where the surface is still quadratic, and so the path is straight
+            evaluate(problem, x + push, gradient, True)
+            if abs(gradient @ push / (curvatures[0] * (push @ push)) - 1) < 0.3:
+                break
+            push /= 2
+        end, index = describe(surface, expand(slide(problem, x, push)))
+        if index == 0:
+            ends.append(end)
+        elif index and end.cost < surface.cost(saddle):  # symmetry held the path on a ridge, down to a saddle
+            ends += _ends(surface, end.weights, length, (1,))
+    return ends
