@@ -1,6 +1,6 @@
 """The path that every source shares, from raw events to a cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ URINE_INTERVAL = (0.5, 24.0)  # hours: bounds on the time over which a charted v
 class Raw:
     """What a reader gives: `stays` and `events` as in a Cohort, but in any order and not yet checked.
 
-    `repair` says whether the catalogue's known unit mix-ups may be converted by value.
+    `repair` says whether the catalogue's known unit mix-ups may be converted by value. `units` are those
+    of measurements that the catalogue lacks.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Raw:
     credit: str = ""
     simulated: bool = False
     repair: bool = True
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def clean(raw: Raw, catalogue: pd.DataFrame) -> Cohort:
@@ -36,6 +38,7 @@ def clean(raw: Raw, catalogue: pd.DataFrame) -> Cohort:
     stays = _tidy_stays(raw)
     measurement = raw.events["measurement"].astype("category")
     catalogue = including(catalogue, list(measurement.cat.categories))
+    catalogue.loc[list(raw.units), "unit"] = list(raw.units.values())
     names = catalogue.index.rename(None)
 
     # Plain arrays, replaced one at a time: a full MIMIC has 50 million events, and frames would be copied.

@@ -19,7 +19,7 @@ from vitalscape.storage import data_dir, project_dir
 
 NAMES = ("simulated", "challenge-2012")
 # Each has `files(path, **options)`, empty for a path that is not its kind, and `read(path, catalogue, ...)`.
-READERS = ("challenge2012", "challenge2019")
+READERS = ("challenge2012", "challenge2019", "mimic", "meds", "tables")
 
 
 def load(
