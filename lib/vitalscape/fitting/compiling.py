@@ -54,7 +54,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function into its compiled callers. Python cannot call it."""
-    return njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    return njit(**_OPTIONS, forceinline=True, _nrt=False, no_cpython_wrapper=True)(function)
 
 
 class Portable:

@@ -44,7 +44,7 @@ def pack_rows(table: np.ndarray, dtype: type) -> np.ndarray:
     return flat
 
 
-@inlined
+@compiled
 def _weights(x: np.ndarray, outputs: int, rows: np.ndarray) -> np.ndarray:
     """x in the rows' precision, with the constant factors of `_forward` folded in."""
     w = np.empty(x.size, rows.dtype)
@@ -58,11 +58,21 @@ def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int
     """One block's loss and its first two derivatives by the logit. Leaves the activations in `nodes`."""
     share, events = load(rows, at + columns), load(rows, at + columns + 1)
     logit = fill(share, w[w.size - 1])
-    for j in range(hidden):
+    for j in range(0, hidden - 1, 2):  # two nodes share each load
+        drive = other = fill(share, 0.0)
+        for k in range(columns):
+            column = load(rows, at + k)
+            drive = drive + w[np.uint64(j * columns + k)] * column
+            other = other + w[np.uint64((j + 1) * columns + k)] * column
+        store(nodes, j, drive)
+        store(nodes, j + 1, other)
+    if hidden % 2:
         drive = fill(share, 0.0)
         for k in range(columns):
-            drive = drive + w[np.uint64(j * columns + k)] * load(rows, at + k)
-        node = 1.0 - 2.0 / (1.0 + simd.exp2(at_most(at_least(drive, -60.0), 60.0)))  # tanh
+            drive = drive + w[np.uint64((hidden - 1) * columns + k)] * load(rows, at + k)
+        store(nodes, hidden - 1, drive)
+    for j in range(hidden):
+        node = 1.0 - 2.0 / (1.0 + simd.exp2(at_most(at_least(load(nodes, j), -60.0), 60.0)))  # tanh
         store(nodes, j, node)
         logit = logit + w[np.uint64(hidden * columns + j)] * node
     odds = simd.exp2(at_most(at_least(logit * _LOG2E, -60.0), 60.0))

@@ -10,7 +10,7 @@ from vitalscape.fitting.kernels import evaluate
 
 CONVERGED, OUT_OF_EVALUATIONS, STALLED = 0, 1, 2
 _DENSE_UP_TO = 700  # past this many coordinates, updating a full inverse Hessian outweighs the gradient
-_MEMORY = 40  # steps remembered in its place
+MEMORY = 40  # steps remembered in its place
 _LONGEST_STEP = 0.7  # in the metric of `softness`
 _SINGLE_GRADIENT = 3e-7  # the RMS gradient down to which float32 is followed
 _SINGLE_COST = 3e-7  # the error of a float32 cost
@@ -61,7 +61,7 @@ def _dense(
 
 
 @compiled
-def _limited(
+def limited_direction(
     history: np.ndarray,
     count: int,
     softness: np.ndarray,
@@ -74,23 +74,23 @@ def _limited(
     sy = dot(s, y)
     if sy > 0:  # scaled so that s . y = 1
         for i in range(g.size):
-            history[2 * (count % _MEMORY), i] = s[i] / math.sqrt(sy)
-            history[2 * (count % _MEMORY) + 1, i] = y[i] / math.sqrt(sy)
+            history[2 * (count % MEMORY), i] = s[i] / math.sqrt(sy)
+            history[2 * (count % MEMORY) + 1, i] = y[i] / math.sqrt(sy)
         count += 1
     add_scaled(p, g, -2.0, g)
-    shares, oldest = np.empty(_MEMORY), max(count - _MEMORY, 0)
+    shares, oldest = np.empty(MEMORY), max(count - MEMORY, 0)
     for step in range(count - 1, oldest - 1, -1):
-        slot = step % _MEMORY
+        slot = step % MEMORY
         shares[slot] = dot(history[2 * slot], p)
         add_scaled(p, p, -shares[slot], history[2 * slot + 1])
     stiffness = 0.0 if count else 1.0
-    newest = history[2 * ((count - 1) % _MEMORY) + 1]
+    newest = history[2 * ((count - 1) % MEMORY) + 1]
     for i in range(g.size if count else 0):
         stiffness += newest[i] * newest[i] * softness[i]
     for i in range(g.size):
         p[i] *= softness[i] / stiffness
     for step in range(oldest, count):
-        slot = step % _MEMORY
+        slot = step % MEMORY
         add_scaled(p, p, shares[slot] - dot(history[2 * slot + 1], p), history[2 * slot])
     return count
 
@@ -106,7 +106,7 @@ def descend(
     """
     n = x.size
     dense = n <= _DENSE_UP_TO
-    store, work = np.zeros((n if dense else 2 * _MEMORY, n)), np.zeros((12, n))
+    store, work = np.zeros((n if dense else 2 * MEMORY, n)), np.zeros((12, n))
     g, p, s, y, trial, trial_g, owed = work[0], work[1], work[2], work[3], work[4], work[5], work[6:]
     used, exact, fresh, cost, remembered, status = 0, budget < 0, True, 0.0, 0, OUT_OF_EVALUATIONS
     confirmed, stalls = exact, 0
@@ -156,7 +156,7 @@ def descend(
         if dense:
             _dense(store, owed, s, y, g, p)
         else:
-            remembered = _limited(store, remembered, softness, s, y, g, p)
+            remembered = limited_direction(store, remembered, softness, s, y, g, p)
     if not confirmed:
         cost = evaluate(problem, x, g, used > 0)
     return cost, math.sqrt(dot(g, g)), used, status

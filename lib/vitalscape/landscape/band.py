@@ -6,7 +6,7 @@ import numpy as np
 
 from vitalscape.fitting.compiling import Portable, compiled
 from vitalscape.fitting.kernels import evaluate
-from vitalscape.fitting.quasi_newton import _MEMORY, _limited, add_scaled, dot
+from vitalscape.fitting.quasi_newton import MEMORY, limited_direction, add_scaled, dot
 from vitalscape.landscape.algebra import norm, plus, scaled
 
 IMAGES = 9
@@ -35,7 +35,7 @@ def tighten(
     """Relax the inner images of a band in place, by L-BFGS, and return the cost of every image."""
     count, n = band.shape
     costs, gradients = np.empty(count), np.zeros((count, n))
-    flat, history = band.reshape(count * n), np.zeros((2 * _MEMORY, count * n))
+    flat, history = band.reshape(count * n), np.zeros((2 * MEMORY, count * n))
     force, step, remembered = np.zeros(count * n), np.zeros(count * n), 0
     longest = 0.5 * norm(plus(band[1], -1.0, band[0]))
     for iteration in range(iterations):
@@ -51,7 +51,7 @@ def tighten(
             nudged = _nudge(gradients[i], back, ahead, (costs[i + 1] - costs[i]) * monotonic, spring)
             add_scaled(force[i * n : (i + 1) * n], nudged, 0.0, nudged)
         direction = np.empty(count * n)
-        remembered = _limited(
+        remembered = limited_direction(
             history, remembered, softness, step, plus(force, -1.0, before), force, direction
         )
         step = scaled(min(1.0, longest / (norm(direction) + 1e-300)), direction)

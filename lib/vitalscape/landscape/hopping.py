@@ -1,9 +1,10 @@
 """Basin-hopping: a Metropolis walk from minimum to minimum that keeps every distinct one."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.minimizer import POLISHED, Minimum, certify, minimize
-from vitalscape.fitting.moves import perturb
+from vitalscape.fitting.moves import perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.fitting.surface import whole_number
@@ -20,8 +21,10 @@ from vitalscape.landscape.points import Point, Points
 if TYPE_CHECKING:
     from vitalscape.landscape.database import Landscape
 
-COST_GAIN = 1e-4  # a lower cost, or a higher score, pays only if it is better by this much
-SCORE_GAIN = 1e-3
+RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out from a good funnel
+# A step pays if it is expected to lower the cost, or to raise a score such as an AUC, by this much.
+COST_GAIN = 2.5e-6
+SCORE_GAIN = 2.5e-5
 
 
 @dataclass(frozen=True)
@@ -46,19 +49,21 @@ def walk(
         raise VitalscapeError("This surface has no random_weights, so the search needs a starting point w0.")
     start = weights = surface.random_weights(rng) if w0 is None else w0
     known, cost = Points(), math.inf
-    while True:
+    for taken in count():
         found = minimize(surface, start, POLISHED)
         is_new = found.converged and not known.find(surface, found.cost, found.weights)
         if is_new:
-            found, count = certify(surface, found), len(known)
-            is_new = found.converged and known.add(surface, Point(found.cost, found.weights, 0, 0)) > count
+            found, before = certify(surface, found), len(known)
+            is_new = found.converged and known.add(surface, Point(found.cost, found.weights, 0, 0)) > before
         yield found if is_new else None
         if found.converged and found.cost < cost + temperature * rng.exponential():  # Metropolis
             weights, cost = found.weights, found.cost
-        weights = np.asarray(weights, dtype=float)
-        start = (
-            perturb(surface, weights, rng) if is_network else weights + rng.uniform(-step, step, weights.size)
-        )
+        if not is_network:
+            start = weights + rng.uniform(-step, step, found.weights.size)
+        elif w0 is None and taken < RESTARTS:
+            start = restart(surface, rng)
+        else:
+            start = perturb(surface, np.asarray(weights), rng)
 
 
 def hop(
@@ -72,7 +77,7 @@ def hop(
     """Search for a fixed number of `steps`, or for between `(fewest, most)` while more of them pay.
 
     Steps pay by lowering the cost or, where the best minimum will be chosen by `score(weights)`, by
-    raising that. The search stops once its whole second half has not paid.
+    raising that. See `_expected_gain`.
     """
     fewest, most = (
         whole_number(each, "steps", 0)
@@ -83,14 +88,13 @@ def hop(
     reason = "fixed steps" if fewest == most else "step limit"
     if isinstance(surface, Quadratic):
         most, reason = 0, "one minimum"
-    minima, scores, best, paid = [], [], -math.inf, 0
+    minima, scores, found_at, worth = [], [], [], SCORE_GAIN if score else COST_GAIN
     for taken, found in enumerate(islice(walk(surface, seed, w0, **moves), most + 1)):
         if found:
             minima.append(found)
             scores.append(score(found.weights) if score else -found.cost)
-            if scores[-1] > best + (SCORE_GAIN if score else COST_GAIN):
-                best, paid = scores[-1], taken
-        if minima and max(fewest, 2 * paid) <= taken < most:
+            found_at.append(taken)
+        if minima and fewest <= taken < most and _expected_gain(scores, found_at, taken) < worth:
             reason = "no further gain"
             break
     if not minima:
@@ -99,6 +103,19 @@ def hop(
         )
     order = np.argsort([each.cost for each in minima], kind="stable")
     return Hops([minima[i] for i in order], [scores[i] for i in order] if score else [], taken, reason)
+
+
+def _expected_gain(scores: list[float], found_at: list[int], taken: int) -> float:
+    """What one more step should add to the best score.
+
+    The step finds a new minimum as often as the latter half of the search did. That is the best of k + 1
+    with chance about 1 / k, and then wins by the mean excess in the scores' upper tail.
+    """
+    if len(scores) < 2:
+        return 0.0
+    *tail, threshold = sorted(scores, reverse=True)[:21]
+    novelty = (len(found_at) - bisect_right(found_at, taken / 2)) / (taken / 2)
+    return novelty / len(scores) * (sum(tail) / len(tail) - threshold)
 
 
 def basin_hop(
