@@ -52,10 +52,10 @@ def test_the_quadratic_fit_agrees_with_scikit_learn(cohort, protocol):
 
 @pytest.mark.parametrize(("protocol", "choose"), [("careful", lambda aucs: aucs[0]), ("paper", max)])
 def test_each_protocol_chooses_its_minimum(cohort, protocol, choose):
-    row = survey(cohort, NAMES[:2], windows="1-2", hidden=4, steps=15, protocol=protocol).iloc[0]
+    row = survey(cohort, NAMES[:2], windows="1-2", hidden=4, steps=60, protocol=protocol).iloc[0]
     problem = prepare(cohort, ["BUN", "GCS"], "1-2", protocol)
     surface = vs.Network(problem.train.X, problem.train.y, 4, 1e-5)
-    minima = hop(surface, 15, seed=0).minima
+    minima = hop(surface, 60, seed=0).minima
     aucs = [roc_auc_score(problem.test.y, surface.logit(each.weights, problem.test.X)) for each in minima]
     assert aucs[0] < max(aucs)
     assert (row["test_auc"], row["lowest_test_auc"]) == pytest.approx((choose(aucs), aucs[0]))

@@ -113,15 +113,16 @@ class Campaign:
 
     def _announce(self, order: list[str]) -> None:
         """Stages that wait on unfinished ones are timed on the best guess at their combinations."""
-        missing = []
+        missing, counted = [], set[str]()
         for name in order:
             todo = self.study.missing(self._grids[name].jobs(self._combinations(name)))
             if todo:
-                missing.append(list(todo.values()))
+                missing.append([job for key, job in todo.items() if key not in counted])
+                counted |= todo.keys()
             elif set(self._lineage(name)[1:]) <= set(self._results):
                 self._finish(name)
-        if (count := sum(map(len, missing))) >= LONG:
-            self.study.announce(count, sum(map(self.study.estimate, missing)))
+        if len(counted) >= LONG:
+            self.study.announce(len(counted), sum(map(self.study.estimate, missing)))
 
     def _lineage(self, name: str) -> list[str]:
         """A stage, the one that it follows, and so on."""

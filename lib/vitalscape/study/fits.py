@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ class Job(NamedTuple):
 
 def fit(data: Dataset, job: Job) -> dict[str, Any]:
     """Search, choose a minimum as the protocol says, and score it: a row for the ledger."""
+    _load_kernels()
     started = time.thread_time()
     problem = job.problem(data)
     parts = (problem.train, problem.validation, problem.test)
@@ -72,6 +74,12 @@ def fit(data: Dataset, job: Job) -> dict[str, Any]:
         except VitalscapeError as error:  # too many inputs, say: the rest of the survey goes on
             row["skipped"] = str(error)
     return row | {"seconds": time.thread_time() - started}
+
+
+@cache
+def _load_kernels() -> None:
+    """Compile or load them outside any fit's clock, from which the time of a long run is estimated."""
+    hop(Network([[0.0], [1.0], [2.0]], [0, 1, 0], hidden=2, penalty=0.01), steps=2)
 
 
 def _search(problem: Problem, job: Job, lowest_minimum: bool) -> dict[str, Any]:

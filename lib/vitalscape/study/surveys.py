@@ -145,10 +145,14 @@ class Study:
             file=sys.stderr,
         )
 
+    @staticmethod
+    def jobs_of(results: pd.DataFrame) -> list[Job]:
+        """The job behind each row of results."""
+        return [Job(*row) for row in results[list(Job._fields)].astype(_NUMBERS).itertuples(index=False)]
+
     def test_scores(self, row: pd.Series) -> tuple[Part, np.ndarray]:
         """The test stays of one row of results, and their log-odds under its stored weights."""
-        job = Job(*row[list(Job._fields)])
-        job = job._replace(**{name: kind(row[name]) for name, kind in _NUMBERS.items()})
+        (job,) = self.jobs_of(row.to_frame().T)
         problem, weights = job.problem(self.data), self.ledger.weights(job.key(self.data))
         return problem.test, job.surface(problem.train).logit(weights, problem.test.X)
 

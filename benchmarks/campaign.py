@@ -1,0 +1,53 @@
+"""Run a whole campaign, and print its fits, time and memory by stage.
+
+    python benchmarks/campaign.py challenge-2012 --protocol paper
+
+Fits already in the ledger are not run again, so give a new --ledger to time everything. The CPU seconds of
+each stage are those recorded when its fits were made.
+"""
+
+import argparse
+import resource
+import time
+
+import vitalscape as vs
+from vitalscape.study.campaign import Campaign
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--design", default="full")
+    parser.add_argument("--protocol", default="paper")
+    parser.add_argument("--ledger")
+    parser.add_argument("--workers", type=int)
+    args = parser.parse_args()
+
+    started = time.perf_counter()
+    campaign = Campaign(
+        vs.load(args.data), args.design, args.protocol, ledger=args.ledger, workers=args.workers
+    )
+    results = campaign.run()
+    wall, cpu = time.perf_counter() - started, time.process_time()
+
+    study = campaign.study
+    results["key"] = [job.key(study.data) for job in study.jobs_of(results)]
+    fits = results.drop_duplicates("key").reset_index(drop=True)
+    fits["seconds"] = study.ledger.results(fits["key"], ["seconds"])["seconds"]
+    fits["searched"] = fits["steps"].where(fits["model"] == "network")
+    table = fits.groupby("stage", sort=False).agg(
+        fits=("test_auc", "count"),
+        networks=("searched", "count"),
+        skipped=("skipped", "count"),
+        median_steps=("searched", "median"),
+        all_steps=("searched", "sum"),
+        cpu_seconds=("seconds", "sum"),
+    )
+    print(table.round().to_string(), table.sum().drop("median_steps").round().to_string(), sep="\n\n")
+    print(f"{len(results):,} asked for, {len(results) - len(fits):,} identical to another")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"This run: {wall / 60:.1f} min, {cpu / 60:.1f} CPU min, {peak:.2f} GB at most")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vitalscape as vs
+from vitalscape.study import campaign as module
+from vitalscape.study.campaign import Campaign, best_of_each, leading_combination
+from vitalscape.study.design import read_design
+from vitalscape.study.ledger import Ledger
+from vitalscape.study.protocols import split_stays
+
+DESIGN = """
+steps = 2
+measurements = ["gcs", "BUN", "HR", "Na", "Mg", "K", "INR"]
+[[stage]]
+name = "singles"
+size = 1
+fits = [{ windows = ["1", "1-6"], models = "network", hidden = 1 }]
+[[stage]]
+name = "pairs"
+after = "singles"
+keep = 3
+size = 2
+fits = [{ models = "quadratic" }]
+[[stage]]
+name = "more"
+after = "pairs"
+leader = true
+leading = [3, 99]
+combinations = ["Na INR K", "K Na"]
+fits = [{ models = "quadratic", windows = "each 2 hours" }]
+[[stage]]
+name = "repeats"
+after = "pairs"
+same = true
+fits = [{ models = "quadratic", repeats = 3 }]
+"""
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    whole = vs.load("simulated")
+    return replace(whole, events=whole.events[whole.events["measurement"] != "INR"])
+
+
+@pytest.fixture
+def design(tmp_path):
+    path = tmp_path / "design.toml"
+    path.write_text(DESIGN)
+    return path
+
+
+def test_the_full_design_has_the_papers_counts():
+    stages = read_design("full").stages
+
+    def runs(name, model):
+        return sum(job.model == model for job in stages[name].grid(1000, 0, 48).jobs([()]))
+
+    assert len(read_design("full").measurements) == 33
+    assert 33 * runs("singles", "network") == 13_299
+    assert (stages["pairs"].keep, stages["triplets"].keep, stages["quartets"].keep) == (22, 22, 14)
+    assert 231 * runs("pairs", "network") == 3465
+    assert (1540 * runs("triplets", "network"), runs("triplets", "quadratic")) == (6160, 5)
+    assert 1001 * runs("quartets", "network") == 2 * 6006
+    assert len(stages["multiplets"].combinations) == 41
+    assert len(stages["repeats"].combinations) == 4
+    assert (runs("repeats", "network"), runs("repeats", "quadratic")) == (5, 10)
+    assert runs("windows", "quadratic") == 48 + 46 + 20  # 1-3 is both a block and a range
+
+
+def test_stages_narrow_by_the_protocols_score(cohort, design):
+    campaign = Campaign(cohort, design, hours=4)
+    results = campaign.run()
+    stage = dict(tuple(results.groupby("stage")))
+    leading = set(best_of_each(stage["singles"], "validation_auc")["items"].head(3))
+    assert campaign.absent == ["INR"]
+    assert set(stage["singles"]["window"]) == {"1"}  # 1-6 lies beyond four hours
+    assert {name for items in stage["pairs"]["measurements"] for name in items} == leading
+    leader = best_of_each(pd.concat([stage["singles"], stage["pairs"]]), "validation_auc")[
+        "measurements"
+    ].iloc[0]
+    assert set(map(frozenset, stage["more"]["measurements"])) == set(
+        map(frozenset, [leader, leading, ["K", "Na"]])
+    )
+    assert set(stage["more"]["window"]) == {"1-2", "2-3", "3-4"}
+    assert set(stage["repeats"]["items"]) == set(stage["pairs"]["items"])
+    assert set(stage["repeats"]["split"]) == {0, 1, 2}
+    assert (results.groupby("stage").size() <= campaign.plan().set_index("stage")["fits"].sort_index()).all()
+    assert leading_combination(cohort, design, hours=4) == leader
+
+
+def test_test_stays_do_not_steer_the_narrowing(cohort, design):
+    split = split_stays(cohort)
+    events = cohort.events.copy()
+    theirs = events["stay"].map(split).eq("test") & (events["measurement"] == "Mg")
+    events.loc[theirs, "value"] += 5 * events["stay"].map(cohort.stays["died"])  # perfect, in test stays only
+    before, after = (Campaign(each, design).surveyed() for each in (cohort, replace(cohort, events=events)))
+    columns = ["items", "window", "validation_auc", "cost"]
+    pd.testing.assert_frame_equal(before[columns], after[columns], check_exact=True)
+    assert not before["test_auc"].equals(after["test_auc"])
+
+
+def test_a_small_lucky_combination_does_not_lead(cohort, design):
+    campaign = Campaign(cohort, design, "paper")
+    results = pd.DataFrame({"items": ["a", "b"], "measurements": [("a",), ("b",)], "stays": [100, 1500]})
+    assert campaign.leader(results.assign(test_auc=[0.9, 0.8])) == ("b",)
+    assert campaign.leader(results.assign(test_auc=[0.9, np.nan])) == ("a",)
+    assert campaign.leader(results.assign(test_auc=np.nan)) == ()
+
+
+def test_own_measurements_join_the_design(cohort, design):
+    events = cohort.events.assign(
+        measurement=cohort.events["measurement"].astype(str).replace("pH", "nurse worry")
+    )
+    assert Campaign(replace(cohort, events=events), design).measurements[-1] == "nurse worry"
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_size_cuts_a_design_short_or_carries_it_on(cohort, design, size):
+    results = Campaign(cohort, read_design(design).up_to(size)).run()
+    assert sorted(set(results["size"])) == list(range(1, size + 1))
+
+
+def test_a_tiny_cohort_skips_everything(cohort, design):
+    campaign = Campaign(cohort.subset(cohort.stays.index[:60]), design)
+    assert campaign.run()["skipped"].notna().all()
+    assert campaign.leader(campaign.surveyed()) == ()
+
+
+def test_a_long_campaign_estimates_its_time_once(cohort, design, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(module, "LONG", 10)
+    Campaign(cohort, design, ledger=tmp_path / "fits.sqlite").run(["repeats"])
+    assert "21 fits to do" in capsys.readouterr().err
+    monkeypatch.setattr(Ledger, "add", None)
+    Campaign(cohort, design, ledger=tmp_path / "fits.sqlite").run(["repeats"])
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("keep = 3", "kepe = 3", "Unknown key 'kepe'. Did you mean keep"),
+        ("hidden = 1", "hiden = 1", "Unknown key 'hiden'"),
+        ('after = "singles"', 'after = "more"', "earlier stage"),
+        ("keep = 3", 'keep = "3"', "whole numbers"),
+        ("steps = 2", "steps = ", "design.toml.*line 2"),
+        ('"1-6"', '"49"', "no hour 49"),
+        ('"BUN"', '"BNU"', "Unknown measurement 'BNU'"),
+        ("repeats = 3", "repeats = 200_000", "past the limit"),
+    ],
+)
+def test_a_mistake_in_a_design_is_named(cohort, design, old, new, cause):
+    design.write_text(design.read_text().replace(old, new))
+    with pytest.raises(vs.VitalscapeError, match=cause):
+        Campaign(cohort, design)

@@ -1,0 +1,90 @@
+import os
+import signal
+import threading
+
+import pandas as pd
+import pytest
+
+import vitalscape as vs
+from vitalscape.parallel import pool
+from vitalscape.study.ledger import Ledger
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+def test_threads_work_at_once_and_draw_jobs_lazily():
+    drawn, both = [], threading.Barrier(2, timeout=30)
+
+    def jobs():
+        for job in range(20):
+            drawn.append(job)
+            yield job
+
+    with pool(10, workers=2) as run:
+        results = run(lambda shared, job: (both.wait(), shared * job)[1], jobs())
+        first = next(results)
+        assert len(drawn) <= 4
+        assert dict([first, *results]) == {job: 10 * job for job in range(20)}
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A real scheduler and two worker processes, on loopback only."""
+    distributed = pytest.importorskip("distributed")
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_data_reach_each_worker_once_and_leave_afterwards(client):
+    with pool([], client=client.scheduler.address) as run:
+        seen = run(lambda shared, job: (shared.append(job), (os.getpid(), len(shared)))[1], range(40))
+        calls = pd.DataFrame([result for _, result in seen], columns=["worker", "call"])
+    assert calls.groupby("worker")["call"].max().sum() == 40  # so each worker kept one copy throughout
+    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert not [name for names in plugins.values() for name in names if "vitalscape" in name]
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client):
+    with pytest.raises(ZeroDivisionError), pool(1, client=client) as run:
+        list(run(lambda shared, job: shared / job, [1, 0]))
+
+
+def test_a_survey_outlives_a_killed_worker(client, monkeypatch):
+    cohort = vs.load("simulated", size=1000)
+    settings = {
+        "size": [1, 2],
+        "windows": ["1", "1-2", "1-3"],
+        "hidden": [2, 3],
+        "steps": 8,
+        "ledger": ":memory:",
+    }
+    unbroken = vs.survey(cohort, ["GCS", "BUN", "HR"], **settings)
+    victim, add, added = min(client.run(os.getpid).values()), Ledger.add, []
+
+    def add_and_kill(self, row):
+        added.append(add(self, row))
+        if len(added) == 10:
+            os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    monkeypatch.setattr(Ledger, "add", add_and_kill)
+    results = vs.survey(cohort, ["GCS", "BUN", "HR"], client=client, **settings)
+    pd.testing.assert_frame_equal(results, unbroken, check_exact=True)
+    assert len(added) == len(unbroken)
+    assert victim not in client.run(os.getpid).values()
+
+
+def test_a_bad_address_is_named():
+    pytest.importorskip("distributed")
+    with (
+        pytest.raises(vs.VitalscapeError, match="scheduler at nonsense://"),
+        pool(0, client="nonsense://127.0.0.1:1"),
+    ):
+        pass
