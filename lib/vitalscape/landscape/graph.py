@@ -40,12 +40,13 @@ def barriers(land: Landscape) -> pd.DataFrame:
 
     `barrier` is the least climb that reaches the global minimum, and `escape` the least that reaches any
     lower minimum; each is infinite where no such path is known. `basin` counts the minima that can be
-    reached with less than the escape, itself included.
+    reached with less than the escape, itself included. `summit` is the cost at which it joins the lowest
+    minimum that it is connected to.
     """
     cost = land.minima.cost.to_numpy()
     count = len(cost)
     leader, joins = list(range(count)), list(range(count))
-    summit, basin = np.full(count, np.inf), [1] * count
+    spill, basin = np.full(count, np.inf), [1] * count
 
     def lowest(node: int) -> int:
         while leader[node] != node:
@@ -61,14 +62,14 @@ def barriers(land: Landscape) -> pd.DataFrame:
         deep, shallow = sorted((lowest(a), lowest(b)))
         if deep != shallow:
             leader[shallow] = joins[shallow] = deep
-            summit[shallow] = level
+            spill[shallow] = level
             basin[deep] += basin[shallow]
 
-    highest = summit.copy()
-    highest[:1] = cost[:1]
-    for node in range(1, count):
-        highest[node] = max(highest[node], highest[joins[node]])
-    table = {"barrier": highest - cost, "escape": summit - cost, "basin": basin}
+    summit = np.where(np.isfinite(spill), spill, cost)
+    for node in range(count):
+        summit[node] = max(summit[node], summit[joins[node]])
+    barrier = np.where([lowest(node) == 0 for node in range(count)], summit - cost, np.inf)
+    table = {"barrier": barrier, "escape": spill - cost, "basin": basin, "summit": summit}
     return pd.DataFrame(table, index=land.minima.index)
 
 

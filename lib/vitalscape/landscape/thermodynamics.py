@@ -11,6 +11,7 @@ from scipy.special import softmax
 from vitalscape.errors import VitalscapeError
 from vitalscape.landscape.database import Landscape
 from vitalscape.landscape.graph import barriers
+from vitalscape.landscape.points import SAME_COST
 
 
 def log_weights(points: pd.DataFrame, temperature: float) -> np.ndarray:
@@ -31,7 +32,7 @@ def occupation(land: Landscape, temperature: float) -> pd.Series:
 def temperature_range(land: Landscape, count: int = 200) -> np.ndarray:
     """Temperatures from where only the global minimum is occupied to well past the highest one."""
     heights = land.minima.cost - land.minima.cost.min()
-    heights = heights[heights > 1e-9]
+    heights = heights[heights > SAME_COST]
     return np.geomspace(*((heights.min() / 30, heights.max() * 3) if len(heights) else (0.01, 1)), count)
 
 
@@ -71,17 +72,15 @@ def _shares(land: Landscape, temperature: float) -> np.ndarray:
 def frustration(land: Landscape, temperatures: ArrayLike | None = None) -> pd.DataFrame:
     """Barrier to the global minimum over height above it, averaged by occupation (de Souza et al. 2017).
 
-    `normalised` averages over the other minima alone, and so stays informative when it is cold. Minima
-    without a known path to the global minimum are left out, as are any that tie with it.
+    `normalised` averages over the other minima alone, and so stays informative when it is cold. As in
+    PATHSAMPLE, a minimum without a known path adds nothing. Nor does one that ties with the global minimum.
     """
     temperatures = temperature_range(land) if temperatures is None else np.atleast_1d(temperatures)
-    barrier = barriers(land).barrier
-    minima = land.minima[np.isfinite(barrier)]
-    height = minima.cost - minima.cost.min()
-    above = (height > 1e-9).to_numpy()
-    ratio = (barrier[minima.index] / height).to_numpy()[above]
+    height, barrier = land.minima.cost - land.minima.cost.min(), barriers(land).barrier
+    above = (height > SAME_COST).to_numpy()
+    ratio = (barrier / height).where(np.isfinite(barrier), 0).to_numpy()[above]
     rows = np.zeros((len(temperatures), 2))
     for row, temperature in enumerate(temperatures if above.any() else []):
-        weights = log_weights(minima, temperature)
+        weights = log_weights(land.minima, temperature)
         rows[row] = softmax(weights)[above] @ ratio, softmax(weights[above]) @ ratio
     return pd.DataFrame(rows, pd.Index(temperatures, name="temperature"), ["frustration", "normalised"])

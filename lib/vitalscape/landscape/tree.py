@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vitalscape.errors import VitalscapeError
+from vitalscape.fitting.surface import whole_number
 from vitalscape.landscape.database import Landscape
 from vitalscape.landscape.graph import barriers, groups
 
@@ -19,33 +20,31 @@ class Tree:
     levels: np.ndarray  # costs, highest first
     groups: pd.DataFrame  # minimum x level: the id of the lowest minimum of its group, as in `graph.groups`
     cost: pd.Series
-    left_out: int  # minima that are not connected to these below the top level
+    unconnected: int  # minima left out because no known path leads to them
+    above: int  # and because their paths climb above the top level
 
 
-def build_tree(land: Landscape, levels: int | np.ndarray = 60, top: float | None = None) -> Tree:
-    """Group the minima at evenly spaced `levels` from `top` down, or at the costs given.
+def build_tree(land: Landscape, levels: int = 60, top: float | None = None) -> Tree:
+    """The tree of the largest connected part, at evenly spaced `levels` from `top` down to its bottom.
 
-    The tree is that of the global minimum, and by default reaches high enough to hold all that is
-    connected to it.
+    By default the top leaves out the 1% of minima that join last, which would squash the rest.
     """
-    cost = land.minima.cost
+    if whole_number(levels, "levels", 2) > MOST_LEVELS:
+        raise VitalscapeError(f"A tree takes at most {MOST_LEVELS:,} levels, not {levels:,}.")
+    cost, part = land.minima.cost, groups(land)
     if cost.empty:
-        return Tree(np.empty(0), pd.DataFrame(), cost, 0)
-    count = levels if isinstance(levels, int | np.integer) else len(levels)
-    if not 2 <= count <= MOST_LEVELS:
-        raise VitalscapeError(f"A tree takes 2 to {MOST_LEVELS:,} levels, not {count:,}.")
-    if isinstance(levels, int | np.integer):
-        if top is None:
-            summits = barriers(land).barrier + cost
-            height = summits[np.isfinite(summits)].max() - cost.iloc[0]
-            top = cost.iloc[0] + (1.01 * height or 0.01 * abs(cost.iloc[0]) or 1.0)
-        levels = np.linspace(top, cost.iloc[0], count)
-    levels = np.sort(levels)[::-1]
-    if not levels[0] > cost.iloc[0]:
-        raise VitalscapeError(f"The top of the tree must lie above the lowest minimum, {cost.iloc[0]:.6g}.")
-    table = pd.DataFrame({step: groups(land, level) for step, level in enumerate(levels)})
-    shown = table[0] == cost.index[0]
-    return Tree(levels, table[shown], cost[shown], int((~shown).sum()))
+        return Tree(np.empty(0), pd.DataFrame(), cost, 0, 0)
+    root = part.value_counts(sort=False).idxmax()
+    bottom = cost[root]
+    if top is None:
+        height = barriers(land).summit[part == root].quantile(0.99, interpolation="higher") - bottom
+        top = bottom + (1.01 * height or 0.01 * abs(bottom) or 1.0)
+    if not bottom < top < np.inf:
+        raise VitalscapeError(f"The top of the tree must lie above its lowest minimum, {bottom:.6g}.")
+    heights = np.linspace(top, bottom, levels)
+    table = pd.DataFrame({step: groups(land, level) for step, level in enumerate(heights)})
+    shown, apart = table[0] == root, part != root
+    return Tree(heights, table[shown], cost[shown], int(apart.sum()), int((~shown & ~apart).sum()))
 
 
 def lay_out(tree: Tree) -> pd.DataFrame:
@@ -77,9 +76,7 @@ def lay_out(tree: Tree) -> pd.DataFrame:
         offset = gap[node] + 1 + taken[node, 1 - side[node]]
         column[node] = column[parent[node]] + (offset if side[node] else -offset)
 
-    upper = tree.levels[fork]
-    lower = np.append(tree.levels[1:], -np.inf)[fork]
-    lower = np.where(np.isfinite(lower), lower, cost)
+    upper, lower = tree.levels[fork], tree.levels[np.minimum(fork + 1, len(tree.levels) - 1)]
     bend = np.maximum(lower, cost)  # a shallow minimum ends part of the way along its slant
     share = np.divide(upper - bend, upper - lower, out=np.ones(count), where=upper > lower)
     x0 = column[parent]

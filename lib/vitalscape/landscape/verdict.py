@@ -1,0 +1,99 @@
+"""One funnel or several? A plain answer, and the numbers that it follows from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vitalscape.landscape.database import Landscape
+from vitalscape.landscape.graph import barriers
+from vitalscape.landscape.points import SAME_COST
+
+LOW = 20  # the verdict rests on this many of the lowest minima
+ENOUGH = 0.9  # the share of them that must be connected, and found early
+FEWEST_SEARCHES = 100
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str  # "single funnel", "several funnels" or "not sampled enough"
+    sentence: str
+    evidence: pd.DataFrame  # a row per check: what was found, what is needed, and whether that is met
+    rivals: list[int]  # the ids of the bottoms of other funnels
+
+
+def verdict(land: Landscape) -> Verdict:
+    """Judge a landscape by whether a low minimum lies behind a high barrier.
+
+    Heights are measured from the global minimum. A rival is in the lower half of the minima, and needs a
+    climb greater than their median height to reach any lower one. Barriers only fall as a search goes on,
+    so a rival counts only if its barrier has stood for the second half of the search.
+    """
+    minima = land.minima[["cost", "search"]].join(barriers(land))
+    searches, height = len(land.rows["searches"]), minima.cost - minima.cost.min()
+    low, joined = minima.head(LOW), np.isfinite(minima.barrier)
+    typical = height[joined].median()
+    candidates = minima[joined & (height <= typical + SAME_COST)].iloc[1:]
+    rivals = candidates[candidates.escape > typical]
+
+    saddles = land.transition_states
+    passes = np.searchsorted(saddles.cost, rivals.cost + rivals.escape - SAME_COST)
+    standing = rivals.index[saddles.search.to_numpy()[passes] <= searches / 2].tolist()
+    connected, early = joined.head(LOW).mean(), (low.search <= searches / 2).mean()
+    imported = searches == 0 and len(saddles) > 0  # with no record of the search, only connections can tell
+    highest = candidates.escape.max() if len(candidates) else 0.0
+    checks = [
+        (
+            "Searches made",
+            f"{searches:,}",
+            f"at least {FEWEST_SEARCHES}",
+            imported or searches >= FEWEST_SEARCHES,
+        ),
+        (
+            f"Of the {len(low)} lowest minima, connected to the lowest",
+            f"{connected:.0%}",
+            f"at least {ENOUGH:.0%}",
+            connected >= ENOUGH,
+        ),
+        (
+            f"Of the {len(low)} lowest minima, found in the first half of the search",
+            f"{early:.0%}",
+            f"at least {ENOUGH:.0%}",
+            early >= ENOUGH,
+        ),
+        (
+            "Highest barrier out of a low minimum",
+            f"{highest:.3g}",
+            f"at most {typical:.3g}, the median height of the minima",
+            rivals.empty,
+        ),
+    ]
+    evidence = pd.DataFrame(checks, columns=["check", "found", "needed", "met"])
+
+    if not evidence.met[:3].all() or (len(rivals) and not standing):
+        name = "not sampled enough"
+        sentence = (
+            "The search has not gone far enough to tell whether the landscape is one funnel or several."
+        )
+    elif standing:
+        name = "several funnels"
+        count = "another low minimum lies" if len(standing) == 1 else f"{len(standing)} other low minima lie"
+        sentence = f"The landscape has several funnels: {count} behind a high barrier, and could trap a fit."
+    else:
+        name = "single funnel"
+        sentence = (
+            "The landscape is a single funnel: no low minimum is cut off from the best by a high barrier."
+        )
+    return Verdict(name, sentence, evidence, standing)
+
+
+def discovery(land: Landscape, points: int = 200) -> pd.DataFrame:
+    """How many minima and transition states were known after each number of searches."""
+    made = np.unique(np.linspace(0, len(land.rows["searches"]), points).round().astype(int))
+    found = {
+        "minima": land.minima,
+        "transition_states": land.transition_states,
+        "lowest": land.minima.head(LOW),
+    }
+    counts = {name: np.searchsorted(np.sort(table.search), made, "right") for name, table in found.items()}
+    return pd.DataFrame(counts, pd.Index(made, name="searches"))
