@@ -6,10 +6,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from vitalscape.errors import VitalscapeError
+from vitalscape.fitting.compiling import compiled
 
 Z95 = 1.959964
 
@@ -129,7 +129,7 @@ def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / (2 * len(others))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _areas(
     event: np.ndarray, scores: np.ndarray, patient: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

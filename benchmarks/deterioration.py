@@ -1,0 +1,59 @@
+"""Deterioration on Challenge 2012, set a to set b, with every sample: the networks against each baseline."""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import vitalscape as vs
+from vitalscape.study import deterioration
+from vitalscape.study.baselines import baseline_risks
+from vitalscape.study.ensemble import Ensemble
+from vitalscape.study.evaluation import Evaluation, choose_threshold
+from vitalscape.study.protocols import split_patients
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="the Challenge 2012 folder, with sets a and b")
+    parser.add_argument("--trials", type=int, default=10, help="random settings tried for boosting")
+    parser.add_argument("--cache", type=Path, help="a Parquet file that keeps the baselines' predictions")
+    options = parser.parse_args()
+
+    cohort, task = vs.load(options.data, sets="ab"), deterioration.Task()
+    samples = deterioration.samples(cohort, task)
+    table, y, patients = deterioration.inputs(cohort, samples, task), samples["y"], samples["patient"]
+    in_a = cohort.stays["set"][samples.index.get_level_values("stay")].to_numpy() == "a"
+    part = np.full(len(samples), "test", dtype=object)
+    part[in_a] = np.where(split_patients(y[in_a], patients[in_a]) == "validation", "validation", "train")
+    train, test = part == "train", part == "test"
+    print(y.groupby(part).agg(samples="size", positive="mean"), flush=True)
+
+    start = time.process_time()
+    networks = Ensemble.fit(table[train], y[train], patients[train], deterioration.RECIPE)
+    print(f"Networks: {time.process_time() - start:.0f} CPU s", flush=True)
+    if options.cache and options.cache.exists():
+        risks = pd.read_parquet(options.cache)
+    else:
+        start = time.process_time()
+        risks = baseline_risks(table, y, part, trials=options.trials)
+        print(f"Baselines: {time.process_time() - start:.0f} CPU s")
+        if options.cache:
+            risks.to_parquet(options.cache)
+    risks.insert(0, "Networks", networks.predict(table[~train]))
+    risks["Current MAP alone"] = -samples["pressure"]
+
+    tested, evaluation = risks[test[~train]], Evaluation(y[test], patients[test])
+    print(evaluation.compare(tested).map("{:.4f}".format).to_string())
+    threshold = choose_threshold(y[part == "validation"], risks["Networks"][~test[~train]])
+    risk = tested["Networks"]
+    burden = deterioration.alarm_burden(samples[test], risk > threshold, evaluation)
+    print(f"At the validation threshold of {threshold}:")
+    for name, estimate in (evaluation.measures(risk, threshold) | burden | evaluation.calibration(risk)).items():
+        print(f"  {name}: {estimate:.3f}")
+
+
+if __name__ == "__main__":
+    main()
