@@ -119,8 +119,9 @@ def test_own_measurements_join_the_design(cohort, design):
 
 @pytest.mark.parametrize("size", [1, 4])
 def test_size_cuts_a_design_short_or_carries_it_on(cohort, design, size):
-    results = Campaign(cohort, read_design(design).up_to(size)).run()
+    results = Campaign(cohort, read_design(design).adjusted(size, penalty=0.01)).run()
     assert sorted(set(results["size"])) == list(range(1, size + 1))
+    assert set(results.query("stage == 'singles'")["penalty"]) == {0.01}
 
 
 def test_a_tiny_cohort_skips_everything(cohort, design):

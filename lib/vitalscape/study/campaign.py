@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,9 @@ class Campaign:
 
         used = {*self.measurements, *(name for each in self._named.values() for c in each for name in c)}
         splits = {job.split for grid in self._grids.values() for job in grid.jobs([()])}
-        self.study = Study(cohort, sorted(used), protocol, outcome, splits, hours, **options)
+        # For follow-up fits on this campaign's outcome and workers: `study_of(cohort, names, protocol)`.
+        self.study_of = partial(Study, outcome=outcome, hours=hours, **options)
+        self.cohort, self.study = cohort, self.study_of(cohort, sorted(used), protocol, splits=splits)
         self.score = self.study.protocol.score
         self._results: dict[str, pd.DataFrame] = {}
 
@@ -85,11 +88,16 @@ class Campaign:
             self._announce(order)
         for name in order:
             self._finish(name)
-        return pd.concat([self._results[name] for name in wanted], ignore_index=True)
+        frames = [self._results[name] for name in wanted] or [self.study.run([]).assign(stage="")]
+        return pd.concat(frames, ignore_index=True)
 
     def surveyed(self) -> pd.DataFrame:
         """The results of the stages that try all combinations of some size."""
         return self.run([name for name, stage in self.design.stages.items() if stage.size])
+
+    def compared(self) -> pd.DataFrame:
+        """The results of the stages that compare combinations: all but "repeats" and "windows"."""
+        return self.run([name for name in self.design.stages if name not in ("repeats", "windows")])
 
     def well_covered(self, results: pd.DataFrame, coverage: float = 0.5) -> pd.DataFrame:
         """The fits that keep this share of the stays, or all if none does.
@@ -165,9 +173,9 @@ class Campaign:
 
     def _spelled(self, cohort: Cohort, stage: Stage, only: Sequence[str] | None) -> list[Combination]:
         """A stage's own list of combinations, without the measurements that are absent or not asked for."""
-        named = (each.split() if isinstance(each, str) else each for each in stage.combinations)
         found = (
-            {n for n in self._present(cohort, names) if not only or n in self.measurements} for names in named
+            {n for n in self._present(cohort, names) if not only or n in self.measurements}
+            for names in stage.combinations
         )
         return listed(tuple(sorted(each)) for each in found if each)
 

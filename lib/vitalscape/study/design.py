@@ -45,14 +45,36 @@ class Design:
     steps: Any = (20, 1000)
     measurements: list[str] = field(default_factory=list)
 
-    def up_to(self, size: int) -> "Design":
-        """Only the stages of all combinations, cut short or carried on to `size` measurements."""
-        sized = [stage for stage in self.stages.values() if 0 < stage.size <= size]
-        if not sized:
-            raise VitalscapeError(f"The design has no stage with combinations of at most {size}.")
-        for n in range(sized[-1].size + 1, size + 1):
-            sized.append(replace(sized[-1], name=f"{n} items", after=sized[-1].name, size=n, keep=n + 1))
-        return replace(self, stages={stage.name: stage for stage in sized})
+    def adjusted(self, size: int | None = None, **settings: Any) -> "Design":
+        """Cut short or carried on to combinations of `size`, with `settings` (such as `hidden=[7]`) in the
+        stages of all combinations. None leaves a thing as it is."""
+        _check_keys(settings, list(_FIT_DEFAULTS))
+        given = {name: value for name, value in settings.items() if value is not None}
+        stages = [
+            replace(stage, fits=[each | given for each in stage.fits]) if stage.size else stage
+            for stage in self.stages.values()
+        ]
+        if size is not None:
+            stages = _up_to(stages, whole_numbers("size", [size], 1)[0])
+        return replace(self, stages={stage.name: stage for stage in stages})
+
+
+def _up_to(stages: list[Stage], size: int) -> list[Stage]:
+    sized = [stage for stage in stages if 0 < stage.size <= size]
+    if not sized:
+        raise VitalscapeError(f"The design has no stage with combinations of at most {size}.")
+    for n in range(sized[-1].size + 1, size + 1):
+        sized.append(replace(sized[-1], name=f"sets of {n}", after=sized[-1].name, size=n, keep=n + 1))
+    others = {stage.name: stage for stage in stages if not stage.size}
+    return sized + [
+        replace(
+            stage,
+            after=stage.after if stage.after in others else sized[-1].name,
+            leading=[n for n in stage.leading if n <= size],
+            combinations=[names for names in stage.combinations if len(names) <= size],
+        )
+        for stage in others.values()
+    ]
 
 
 def read_design(source: str | Path) -> Design:
@@ -89,7 +111,8 @@ def _stage(entry: dict[str, Any], earlier: dict[str, Stage]) -> Stage:
         stage.after or stage.keep or stage.leading or stage.leader or stage.same
     ) and stage.after not in earlier:
         raise VitalscapeError(f"Stage {stage.name!r} needs `after` to name an earlier stage.")
-    return stage
+    named = [each.split() if isinstance(each, str) else list(each) for each in stage.combinations]
+    return replace(stage, leading=listed(stage.leading), combinations=named)
 
 
 def _check_keys(table: dict[str, Any], known: list[str]) -> None:

@@ -122,6 +122,7 @@ class Study:
         self._compute(self.missing(jobs), title)
         results = self.ledger.results(job.key(self.data) for job in jobs)
         asked = pd.DataFrame([_described(job) for job in jobs], columns=[*_LEADING, *_TRAILING])
+        asked = asked.astype(_NUMBERS | {"size": int})  # also when there are no jobs
         return pd.concat([asked[_LEADING], results, asked[_TRAILING]], axis=1)
 
     def estimate(self, jobs: Iterable[Job], trials: int = 8) -> float:

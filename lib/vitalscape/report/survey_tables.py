@@ -1,0 +1,149 @@
+"""A campaign's results as tables that a reader can follow."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from vitalscape.report.page import Page
+from vitalscape.report.tables import interval, suppressed, write_csv
+from vitalscape.storage import data_dir
+from vitalscape.study.campaign import Campaign, best_of_each
+
+TEST = ["test_auc", "test_low", "test_high"]
+CURVES = {
+    "hour": "One hour",
+    "block": "Three hours, back to this one",
+    "range": "All hours, back to this one",
+}
+
+
+def describe(page: Page, campaign: Campaign) -> None:
+    """Tell the reader which protocol the campaign follows, and what the cohort lacks."""
+    if campaign.study.protocol.held_out == "test":
+        page.notice(
+            "This follows the protocol of Das and Wales (2017), which chooses models by their score on the "
+            "test patients. The AUCs are too high, and their intervals do not allow for that."
+        )
+        page.method(
+            "A stay that lacks one of a combination's measurements is dropped, and the rest are split into "
+            "random halves for training and testing. Inputs are scaled to a mean of 1. A combination leads "
+            "only if it keeps at least half of the stays, since small test sets give lucky scores."
+        )
+    else:
+        page.method(
+            "Patients are split once: 60% to fit the models, 20% (validation) to rank and choose among "
+            "them, and 20% (test) only to score them. The test AUC is therefore not always in rank order. "
+            "A stay that lacks a measurement gets the training patients' median."
+        )
+    if campaign.absent:
+        page.notice(
+            f"This cohort lacks {named(tuple(campaign.absent))}, which the study therefore leaves out."
+        )
+
+
+def export(results: pd.DataFrame, name: str) -> Path:
+    """Write a row for each fit to data/surveys, as CSV that is safe to share and to open in a spreadsheet."""
+    path = data_dir("surveys") / (re.sub(r"\W+", "-", name.lower()).strip("-") + ".csv")
+    write_csv(suppressed(results.drop(columns="measurements").round({"coverage": 2})), path)
+    return path
+
+
+def named(items: tuple[str, ...]) -> str:
+    """Such as "BUN, GCS and HR"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def intervals(rows: pd.DataFrame, columns: list[str] = TEST, form: str = ".3f") -> pd.Series:
+    return pd.Series([interval(*each, form) for each in rows[columns].to_numpy(float)], rows.index, object)
+
+
+def settings(rows: pd.DataFrame) -> pd.Series:
+    """Such as "hours 1-2, 5 nodes"."""
+    texts = [
+        f"hour{'s' * ('-' in window)} {window}" + (f", {hidden} node{'s' * (hidden > 1)}" if hidden else "")
+        for window, hidden in zip(rows["window"], rows["hidden"], strict=True)
+    ]
+    return pd.Series(texts, rows.index, object)
+
+
+def stages(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The fits of each stage and penalty, under a name such as "quartets, penalty 1e-06"."""
+    penalties = results.groupby("stage")["penalty"].nunique()
+    for (stage, penalty), rows in results.groupby(["stage", "penalty"], sort=False):
+        yield f"{stage}, penalty {penalty:g}" if penalties[stage] > 1 else stage, rows
+
+
+def ranking(results: pd.DataFrame, score: str) -> pd.DataFrame:
+    """Each combination's best network beside its best quadratic fit (the paper's Tables 2-6)."""
+    best = best_of_each(results, score).set_index("items")
+    table = pd.DataFrame(index=best.index.rename("Measurements"))
+    if score != "test_auc":
+        table["Validation AUC"] = best[score]
+    for model, rows in results.groupby("model"):
+        chosen = best_of_each(rows, score).set_index("items")
+        table[f"{model.capitalize()}: test AUC"] = intervals(chosen)
+        table[f"{model.capitalize()}: best at"] = settings(chosen)
+    table["Stays"], table["Events"] = best["stays"], best["events"]
+    if score != "test_auc":
+        table["Measured in"] = best["coverage"].round(2)  # rounded, or it would give small counts away
+    return table
+
+
+def by_nodes(results: pd.DataFrame, score: str) -> pd.DataFrame:
+    """Each combination's test AUC and best window at each node count (the paper's Tables 2 and 3)."""
+    best = best_of_each(results[results["model"] == "network"], score, by=["items", "hidden"])
+    cells = best.assign(
+        cell=[f"{auc:.3f} ({window})" for auc, window in best[["test_auc", "window"]].to_numpy()]
+    )
+    table = cells.pivot(index="items", columns="hidden", values="cell").loc[best["items"].unique()]
+    return table.rename(columns="{} nodes".format).rename_axis(index="Measurements", columns=None)
+
+
+def comparison(rows: pd.DataFrame, gap: str) -> pd.DataFrame:
+    """Fits with a paired `gap` to another, which names its column."""
+    columns = {
+        "Measurements": rows["items"],
+        "Best fit": rows["model"] + ", " + settings(rows),
+        "Test AUC": intervals(rows),
+        gap: intervals(rows, ["gap", "gap_low", "gap_high"], "+.3f"),
+        "Stays": rows["stays"],
+        "Events": rows["events"],
+    }
+    return pd.DataFrame(columns)
+
+
+def repeats(spread: pd.DataFrame) -> pd.DataFrame:
+    """From `findings.stability`: the paper's Table 7."""
+    table = spread.groupby("items", sort=False)[["stays", "events"]].first().rename(columns=str.capitalize)
+    for model, rows in spread.set_index("items").groupby("model"):
+        table[f"{model.capitalize()}: mean AUC"] = rows["mean"]
+        table[f"{model.capitalize()}: SD"] = rows["sd"]
+    return table.sort_values("Stays", kind="stable").rename_axis("Measurements")
+
+
+def windows(curves: pd.DataFrame) -> pd.DataFrame:
+    """From `findings.window_curves`: a row for each oldest hour, and a column for each curve."""
+    table = curves.assign(auc=intervals(curves)).pivot(index="hour", columns="curve", values="auc")
+    table = table[[curve for curve in CURVES if curve in table]].rename(columns=CURVES)
+    return table.rename_axis(index="Hour", columns=None)
+
+
+def search_effort(table: pd.DataFrame) -> pd.DataFrame:
+    """From `checks.search_effort`."""
+    headings = {
+        "runs": "Runs",
+        "median_steps": "Median steps",
+        "search_auc": "Survey: same AUC",
+        "single_auc": "One descent: same AUC",
+        "search_cost": "Survey: same cost",
+        "single_cost": "One descent: same cost",
+    }
+    return table[list(headings)].round().astype(int).rename(columns=headings).rename_axis("Stage")
+
+
+def skipped(results: pd.DataFrame) -> pd.DataFrame:
+    """Each combination that lost fits, with the reason."""
+    table = results.groupby(["items", "skipped"], sort=False).size().reset_index()
+    return table.set_axis(["Measurements", "Reason", "Fits skipped"], axis=1)
