@@ -36,7 +36,7 @@ class Minimum:
 
 
 def search_space(surface: Any) -> tuple[Any, Any, Any]:
-    """The `problem` that `Portable` algorithms take, and the maps from weights to its coordinates and back."""
+    """The `problem` that `Portable` algorithms take, and maps from weights to its coordinates and back."""
     if isinstance(surface, Network):
         return surface.problem, surface.reduce, surface.expand
     return surface, np.array, np.array

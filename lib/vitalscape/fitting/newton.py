@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrs
 
 from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, STALLED
-from vitalscape.fitting.surface import sigmoid
+from vitalscape.fitting.surface import mean_loss, sigmoid
 
 Solve = Callable[[np.ndarray], np.ndarray]
 
@@ -17,25 +17,29 @@ def cholesky(matrix: np.ndarray) -> Solve:
     return lambda vector: dpotrs(upper, vector)[0]
 
 
-def _inverse_hessian(
-    terms: np.ndarray, curvature: np.ndarray, ridge: float, overlaps: np.ndarray | None
-) -> Solve:
-    """Solve with terms diag(curvature) terms' + ridge: by rows (Woodbury), if given their `overlaps`."""
-    root = np.sqrt(curvature)
-    if overlaps is None:
-        scaled = terms * root
-        matrix = scaled @ scaled.T
-    else:
-        live = np.flatnonzero(curvature * overlaps.diagonal() > 0.01 * ridge)  # the rest are fitted already
-        matrix = overlaps[np.ix_(live, live)] * root[live] * root[live, None]
-    matrix.flat[:: len(matrix) + 1] = matrix.diagonal() * (1 + 1e-13) + ridge  # despite rounding, positive
-    if overlaps is None:
-        return cholesky(matrix)
-    by_rows = cholesky(matrix) if live.size else np.copy
+def _with_ridge(matrix: np.ndarray, ridge: float) -> Solve:
+    np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-13) + ridge)  # positive in spite of rounding
+    return cholesky(matrix)
+
+
+def _by_terms(terms: np.ndarray, curvature: np.ndarray, ridge: float) -> Solve:
+    """Solve with the Hessian, terms diag(curvature) terms' + ridge."""
+    root, matrix = np.sqrt(curvature), np.zeros((len(terms), len(terms)))
+    for first in range(0, len(root), 4096):  # pieces that stay in the cache
+        scaled = terms[:, first : first + 4096] * root[first : first + 4096]
+        matrix += scaled @ scaled.T
+    return _with_ridge(matrix, ridge)
+
+
+def _by_rows(terms: np.ndarray, overlaps: np.ndarray, curvature: np.ndarray, ridge: float) -> Solve:
+    """The same by Woodbury's identity, from overlaps = terms' terms, for when rows are fewer than terms."""
+    live = np.flatnonzero(curvature * overlaps.diagonal() >= min(0.01 * ridge, curvature.max()))
+    root = np.sqrt(curvature[live])  # the other rows are fitted already, and hardly bend the cost
+    inner = _with_ridge(overlaps[np.ix_(live, live)] * root * root[:, None], ridge)
 
     def solve(vector: np.ndarray) -> np.ndarray:
-        rows = np.zeros_like(root)
-        rows[live] = root[live] * by_rows((root * (vector @ terms))[live])
+        rows = np.zeros_like(curvature)
+        rows[live] = root * inner(root * (vector @ terms)[live])
         return (vector - terms @ rows) / ridge
 
     return solve
@@ -49,43 +53,65 @@ def fit_logistic(
     Returns b, the cost, the gradient's length, the evaluations used and why it stopped.
     """
     overlaps = terms.T @ terms if len(terms) > 0.8 * len(share) else None
-    b = np.zeros(len(terms))
+    # A wide Hessian costs many gradients, so it serves several steps, as a preconditioner of conjugate ones.
+    reuse = 1 + min(len(terms) // 40, 5) if overlaps is None else 1
+    b, ridge = np.zeros(len(terms)), 2 * penalty
     b[0] = np.log(events.sum() / (1 - events.sum()))
-    logit, status = np.full(len(share), b[0]), OUT_OF_EVALUATIONS
-    for used in range(1, budget + 1):
-        risk = sigmoid(logit)
-        gradient = terms @ (share * risk - events) + 2 * penalty * b
+    some = slice(None, None, 16)
+    if len(share) > 2000 * len(terms) and 0 < events[some].sum() < share[some].sum():  # start from a sample
+        total = share[some].sum()
+        b = fit_logistic(terms[:, some].copy(), share[some] / total, events[some] / total, penalty, 1e-4, 20)[
+            0
+        ]
+    logit, status = b @ terms, OUT_OF_EVALUATIONS
+    risk, p, previous, previous_size = sigmoid(logit), b, b, 1.0
+    for used in range(budget):
+        expected = share * risk
+        gradient = terms @ (expected - events) + ridge * b
         length = float(np.sqrt(gradient @ gradient))
         if length < tolerance:
             status = CONVERGED
-        if status == CONVERGED or used == budget:
+        if status == CONVERGED or used == budget - 1:
             break
-        p = -_inverse_hessian(terms, share * risk * (1 - risk), 2 * penalty, overlaps)(gradient)
+        if fresh := used < 2 or (used - 1) % reuse == 0:
+            curvature = expected * (1 - risk)
+            solve = (
+                _by_terms(terms, curvature, ridge)
+                if overlaps is None
+                else _by_rows(terms, overlaps, curvature, ridge)
+            )
+        turned = solve(gradient)
+        conjugate = -turned + (0 if fresh else max(turned @ (gradient - previous) / previous_size, 0)) * p
+        p, previous, previous_size = (
+            conjugate if conjugate @ gradient < 0 else -turned,
+            gradient,
+            turned @ gradient,
+        )
         if not p @ gradient < 0:
             status = STALLED
             break
         shift = p @ terms
-        step = _line_minimum(
-            logit, shift, share, events @ shift - 2 * penalty * b @ p, 2 * penalty * p @ p, -p @ gradient
+        pull = float(events @ shift - ridge * b @ p)
+        step, logit, risk = _line_minimum(
+            logit, shift, share, pull, float(ridge * p @ p), float(-p @ gradient)
         )
-        b += step * p
-        logit += step * shift
-    cost = float(share @ np.logaddexp(0, logit) - events @ logit + penalty * b @ b)
-    return b, cost, length, used, status
+        b = b + step * p
+    return b, mean_loss(logit, share, events) + penalty * float(b @ b), length, used + 1, status
 
 
 def _line_minimum(
     logit: np.ndarray, shift: np.ndarray, share: np.ndarray, pull: float, ridge: float, fall: float
-) -> float:
-    """A step at which the slope along a convex line is a tenth of `fall`, by bracketed Newton steps."""
-    low, high, step, weighted = 0.0, np.inf, 1.0, share * shift
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The step, logits and risks at which the slope along a line is a tenth of `fall`: bracketed Newton."""
+    low, high, guess, weighted = 0.0, np.inf, 1.0, share * shift
     for _ in range(50):
-        risk = sigmoid(logit + step * shift)
+        step, moved = guess, logit + guess * shift
+        risk = sigmoid(moved)
         slope = weighted @ risk - pull + ridge * step
         if abs(slope) < 0.1 * fall:
             break
         low, high = (step, high) if slope < 0 else (low, step)
-        step = min(step - slope / ((weighted * shift) @ (risk * (1 - risk)) + ridge), 4 * step)
-        if not low < step < high:
-            step = (low + high) / 2
-    return step
+        guess = min(step - slope / ((weighted * shift) @ (risk * (1 - risk)) + ridge), 4 * step)
+        if not low < guess < high:
+            guess = (low + high) / 2
+    return step, moved, risk

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vitalscape.errors import VitalscapeError
-from vitalscape.fitting.surface import Model, sigmoid
+from vitalscape.fitting.surface import Model, mean_loss, sigmoid
 
 MAX_CELLS = 500_000_000  # rows x terms: 4 GB
 
@@ -31,7 +31,8 @@ class Quadratic(Model):
     @staticmethod
     def terms(X: np.ndarray) -> np.ndarray:
         """A row for each term, and a column for each row of X."""
-        factors = np.vstack([np.ones(len(X)), X.T])
+        factors = np.ones((X.shape[1] + 1, len(X)))
+        factors[1:] = X.T
         terms = np.empty((math.comb(len(factors) + 1, 2), len(X)))
         at = 0
         for k, factor in enumerate(factors):
@@ -45,8 +46,8 @@ class Quadratic(Model):
 
     def cost(self, w: ArrayLike) -> float:
         w = self.checked(w)
-        logit = self._logit(w, self.X)
-        return float(np.mean(np.logaddexp(0, logit) - self.y * logit) + self.penalty * w @ w)
+        share = np.full(len(self.y), 1 / len(self.y))
+        return mean_loss(self._logit(w, self.X), share, share * self.y) + self.penalty * float(w @ w)
 
     def gradient(self, w: ArrayLike) -> np.ndarray:
         w = self.checked(w)

@@ -41,7 +41,7 @@ class Model:
         self.X, self.y = finite_array(X, "X", 2), finite_array(y, "y", 1)
         if len(self.X) != len(self.y) or not self.X.size:
             raise VitalscapeError(
-                f"X needs a row for each of the {len(self.y)} outcomes: its shape is {self.X.shape}."
+                f"X needs a row for each of {len(self.y)} outcomes, not shape {self.X.shape}."
             )
         if not ((self.y == 0) | (self.y == 1)).all():
             raise VitalscapeError("y must be 1 for the event and 0 otherwise.")
@@ -54,7 +54,7 @@ class Model:
 
     def __repr__(self) -> str:
         rows, inputs = self.X.shape
-        return f"<{type(self).__name__}: {rows} rows, {inputs} inputs, {self.size} weights, penalty {self.penalty:g}>"
+        return f"<{type(self).__name__}: {rows} rows, {inputs} inputs, {self.size} weights>"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -86,14 +86,25 @@ class Model:
         raise NotImplementedError
 
     def merged_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct rows of X, each one's share of all rows, and its share that had the event."""
+        """X without repeated rows, each row's share of all rows, and its share that had the event."""
         # Sorting on one projection brings equal rows together, far quicker than numpy.unique(axis=0).
-        order = np.argsort((self.X * np.cos(np.arange(self.X.shape[1]))).sum(axis=1), kind="stable")
-        rows = self.X[order]
+        key, count = np.einsum("ij,j->i", self.X, np.cos(np.arange(self.X.shape[1]))), len(self.X)
+        if np.count_nonzero(np.diff(np.sort(key))) > 0.97 * count:  # too few repeats to be worth it
+            return self.X, np.full(count, 1 / count), self.y / count
+        order = np.argsort(key)
+        rows = self.X.take(order, axis=0)
         starts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(axis=1)))
-        share = np.diff(starts, append=len(rows)) / len(rows)
-        return rows[starts], share, np.add.reduceat(self.y[order], starts) / len(rows)
+        return (
+            rows[starts],
+            np.diff(starts, append=count) / count,
+            np.add.reduceat(self.y[order], starts) / count,
+        )
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(np.minimum(-logit, 700)))
+
+
+def mean_loss(logit: np.ndarray, share: np.ndarray, events: np.ndarray) -> float:
+    """The cross-entropy of rows weighted as in `Model.merged_rows`."""
+    return float(share @ (np.maximum(logit, 0) + np.log1p(np.exp(-np.abs(logit)))) - events @ logit)

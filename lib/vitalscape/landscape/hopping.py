@@ -15,7 +15,7 @@ from vitalscape.fitting.minimizer import POLISHED, Minimum, certify, minimize
 from vitalscape.fitting.moves import perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
-from vitalscape.fitting.surface import whole_number
+from vitalscape.fitting.surface import finite_array, whole_number
 from vitalscape.landscape.points import Point, Points
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def walk(
         temperature = 1.5 / len(surface.y) if is_network else 1.0
     if w0 is None and not hasattr(surface, "random_weights"):
         raise VitalscapeError("This surface has no random_weights, so the search needs a starting point w0.")
-    start = weights = surface.random_weights(rng) if w0 is None else w0
+    start = weights = surface.random_weights(rng) if w0 is None else finite_array(w0, "w0", 1)
     known, cost = Points(), math.inf
     for taken in count():
         found = minimize(surface, start, POLISHED)
@@ -59,11 +59,11 @@ def walk(
         if found.converged and found.cost < cost + temperature * rng.exponential():  # Metropolis
             weights, cost = found.weights, found.cost
         if not is_network:
-            start = weights + rng.uniform(-step, step, found.weights.size)
+            start = weights + rng.uniform(-step, step, weights.size)
         elif w0 is None and taken < RESTARTS:
             start = restart(surface, rng)
         else:
-            start = perturb(surface, np.asarray(weights), rng)
+            start = perturb(surface, weights, rng)
 
 
 def hop(
