@@ -34,7 +34,7 @@ DIALECT = "header = true, delim = ',', quote = '\"', escape = '\"'"
 
 def enlarge(demo: Path, folder: Path, copies: int, suffix: str) -> None:
     """The demo's tables `copies` times over, each copy with patients of its own."""
-    db = duckdb.connect()
+    db = duckdb.connect().execute("SET enable_progress_bar = false")
     for name in ["PATIENTS", "ADMISSIONS", "ICUSTAYS", *NEEDED]:
         read = f"CREATE OR REPLACE TABLE demo AS FROM read_csv(?, all_varchar = true, {DIALECT})"
         db.execute(read, [str(demo / f"{name}.csv.gz")])
@@ -48,7 +48,7 @@ def enlarge(demo: Path, folder: Path, copies: int, suffix: str) -> None:
 
 def scan(folder: Path) -> str:
     """Have DuckDB parse the needed columns, and keep nothing."""
-    db = duckdb.connect()
+    db = duckdb.connect().execute("SET enable_progress_bar = false")
     for name, columns in NEEDED.items():
         counts = ", ".join(f"count({column})" for column in columns.split(", "))
         file = next(folder.glob(f"{name}.*"))

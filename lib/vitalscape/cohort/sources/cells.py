@@ -110,7 +110,7 @@ def numbers(table: Table, heading: str, decimal: str) -> pd.DataFrame:
         return pd.DataFrame({"value": value.astype(float), "unit": "", "beyond": False})
 
     def read(text: pd.Series) -> pd.DataFrame:
-        text = text.str.replace("−", "-").str.replace("[\u00a0\u202f’]", " ", regex=True).str.lstrip("'")
+        text = text.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'").str.lstrip("'")
         parts = text.str.extract(NUMBER).fillna("")
         digits = parts["digits"].str.replace("[' ]", "", regex=True)
         unclear = pd.Series(False, text.index)
@@ -220,8 +220,8 @@ def _timestamps(table: Table, column: pd.Series, orders: set[str]) -> pd.Series:
     result = per_distinct(column, read)
     if result["unclear"].any():
         raise table.error(
-            "the dates are ambiguous: 01/02/2024 may be 1 February or 2 January. Write them as 2024-02-01, or "
-            'say dates = "day-first" or "month-first" in a mapping file.',
+            "the dates are ambiguous: 01/02/2024 may be 1 February or 2 January. Write them as 2024-02-01, "
+            'or say dates = "day-first" or "month-first" in a mapping file.',
             result["unclear"],
         )
     if result["zoned"].any() and (naive := ~result["zoned"] & result["moment"].notna()).any():

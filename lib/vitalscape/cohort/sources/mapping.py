@@ -11,7 +11,8 @@ from vitalscape.errors import VitalscapeError, unknown
 FILE_NAME = "mapping.toml"
 # The headings that are understood without a mapping, best first. Case, spaces and underscores do not matter.
 ROLES = {
-    "stay": "stay stay_id icustay_id icu_stay_id icu_stay encounter encounter_id admission_id record_id visit_id",
+    "stay": "stay stay_id icustay_id icu_stay_id icu_stay encounter encounter_id admission_id record_id "
+    "visit_id",
     "patient": "patient patient_id subject subject_id mrn id",
     "time": "time timestamp datetime charttime hours hour minutes days elapsed elapsed_time elapsed_hours "
     "elapsed_minutes time_hours hours_since_admission minutes_since_admission",

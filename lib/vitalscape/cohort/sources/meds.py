@@ -12,7 +12,7 @@ from vitalscape.cohort.audit import Audit
 from vitalscape.cohort.cleaning import Raw
 from vitalscape.cohort.sources.mapping import MEDS_CODES, Mapping, mapping_file, read_mapping
 from vitalscape.cohort.sources.mimic_items import as_charted, measurements_by_item, to_events
-from vitalscape.cohort.sources.mimic_rows import Placer, adult_stays, literal, reading, stream
+from vitalscape.cohort.sources.mimic_rows import Placer, adult_stays, connect, literal, reading, stream
 from vitalscape.cohort.sources.units import standardise
 from vitalscape.errors import VitalscapeError
 
@@ -36,8 +36,23 @@ FIELDS = {
     "time": "time",
     "value": "numeric_value",
 }
-READING = r"^(?:LAB|SUBJECT_FLUID_OUTPUT)//(\d+)//"
-SPAN = r"^(?:INFUSION_|PROCEDURE//)(START|END)//(\d+)"
+FIRST_ITEM = 50_000  # lower numbers are MIMIC-III's, and would mean something else here
+# MIMIC-IV's codes hold its item numbers. The n-th start of an order belongs with its n-th end.
+VIEWS = r"""
+CREATE VIEW coded AS SELECT *,
+    coalesce(regexp_extract(code, '^(?:INFUSION_|PROCEDURE//)(START|END)//', 1), '') AS edge,
+    TRY_CAST(regexp_extract(
+        code, '^(?:LAB|SUBJECT_FLUID_OUTPUT|(?:INFUSION_|PROCEDURE//)(?:START|END))//(\d+)(?://|$)', 1
+    ) AS INTEGER) AS item
+FROM meds ANTI JOIN mapped USING (code);
+CREATE TABLE edges AS SELECT subject_id, icustay_id, order_id, item, edge, time, numeric_value, unit,
+    statusdescription, row_number() OVER (PARTITION BY subject_id, item, order_id, edge ORDER BY time) AS n
+FROM coded WHERE edge != '' AND item IN (FROM items);
+CREATE VIEW readings AS FROM coded WHERE edge = '' OR item IS NULL OR item NOT IN (FROM items);
+CREATE VIEW spans AS SELECT s.*, e.time AS until, e.statusdescription AS status
+FROM (FROM edges WHERE edge = 'START') AS s LEFT JOIN (FROM edges WHERE edge = 'END') AS e
+ON (s.subject_id, s.item, s.order_id, s.n) IS NOT DISTINCT FROM (e.subject_id, e.item, e.order_id, e.n)
+"""
 
 
 def files(path: Path, mapping: Any = None, **_: Any) -> list[Path]:
@@ -50,19 +65,20 @@ def read(path: Path, catalogue: pd.DataFrame, mapping: Any = None) -> Raw:
     settings = read_mapping(path, mapping)
     shards = [file for file in files(path) if file.suffix == ".parquet"]
     audit = Audit()
-    for shard in shards:
-        with reading(shard) as db:
-            columns = db.sql(f"FROM read_parquet({literal(shard)})").columns
-        if missing := [column for column in REQUIRED if column not in columns]:
-            raise VitalscapeError(
-                f"{shard.parent.name}/{shard.name} is not MEDS: it has no column {missing[0]}."
-            )
-    with reading(path) as db:
+    with connect() as db, reading(path):
+        for shard in shards:
+            with reading(shard):
+                columns = db.sql(f"FROM read_parquet({literal(shard)})").columns
+            if missing := [column for column in REQUIRED if column not in columns]:
+                raise VitalscapeError(f"{shard.name} is not a MEDS file: it has no column {missing[0]}.")
         everything = db.sql(f"FROM read_parquet([{', '.join(map(literal, shards))}], union_by_name = true)")
         absent = [
             f", NULL::{kind} AS {name}" for name, kind in OPTIONAL.items() if name not in everything.columns
         ]
         everything.project("*" + "".join(absent)).create_view("meds")
+        db.execute(
+            "CREATE TABLE mapped AS SELECT unnest(?::VARCHAR[]) AS code", [list(settings.measurements)]
+        )
         stays = adult_stays(_stays(db, settings, audit), audit)
         own, units = _mapped_events(db, stays, settings, catalogue, audit)
         events = _mimic_events(db, stays, settings, catalogue, audit)
@@ -76,8 +92,10 @@ def _stays(db: duckdb.DuckDBPyConnection, mapping: Mapping, audit: Audit) -> pd.
     codes = MEDS_CODES | mapping.codes
 
     def facts(code: str) -> pd.DataFrame:
-        query = """SELECT DISTINCT subject_id::BIGINT AS patient, time::TIMESTAMP AS time, icustay_id,
-                   code[len($code) + 3:] AS detail FROM meds WHERE code = $code OR starts_with(code, $code || '//')"""
+        query = """
+            SELECT DISTINCT subject_id::BIGINT AS patient, time::TIMESTAMP AS time, icustay_id,
+                code[len($code) + 3:] AS detail
+            FROM meds WHERE code = $code OR starts_with(code, $code || '//')"""
         return db.execute(query, {"code": code}).df().sort_values(["time", "patient", "detail"])
 
     def following(code: str) -> pd.DataFrame:
@@ -107,7 +125,7 @@ def _stays(db: duckdb.DuckDBPyConnection, mapping: Mapping, audit: Audit) -> pd.
     if left["time"].isna().all():
         audit.notes.append("There are no hospital discharges, so “died” means death by the end of the stay.")
     death = first("MEDS_DEATH", "time")
-    # A death known only by its day may follow a discharge on that day, which then names where the patient went.
+    # A death known only by its day may follow that day's discharge, which then names a destination.
     day_only = death == death.dt.normalize()
     went_on = left["detail"].notna() & ~left["detail"].isin(["", "UNK", "DIED"])
     died = (left["detail"] == "DIED") | ((death <= left["time"].fillna(end)) & ~(day_only & went_on))
@@ -135,24 +153,15 @@ def _mimic_events(
     audit: Audit,
 ) -> pd.DataFrame:
     """Rows with MIMIC-IV's codes, in the shape of the tables that they came from."""
-    items = list(measurements_by_item(catalogue).index)
-    own = ", ".join(map(literal, ["", *mapping.measurements]))
-    rows = f"(SELECT *, regexp_extract(code, '{SPAN}', 1) AS edge FROM meds WHERE coalesce(code, '?') NOT IN ({own}))"
-    readings = f"(SELECT *, TRY_CAST(regexp_extract(code, '{READING}', 1) AS INTEGER) AS item FROM {rows} WHERE edge IS NULL OR edge = '')"
-    edges = f"(SELECT *, TRY_CAST(regexp_extract(code, '{SPAN}', 2) AS INTEGER) AS item FROM {rows} WHERE edge != '')"
-    # The n-th start of an order belongs with its n-th end.
-    numbered = f"""(SELECT *, row_number() OVER (PARTITION BY subject_id, item, order_id, edge ORDER BY time) AS n
-                    FROM {edges})"""
-    spans = f"""(SELECT starts.* REPLACE (ends.statusdescription AS statusdescription), ends.time AS until
-                 FROM (FROM {numbered} WHERE edge = 'START') AS starts LEFT JOIN (FROM {numbered} WHERE edge = 'END') AS ends
-                 ON (starts.subject_id, starts.item, starts.order_id, starts.n)
-                    IS NOT DISTINCT FROM (ends.subject_id, ends.item, ends.order_id, ends.n))"""
-    ((ends,),) = db.sql(f"SELECT count(*) FROM {edges} WHERE edge = 'END'").fetchall()
+    items = [item for item in measurements_by_item(catalogue).index if item >= FIRST_ITEM]
+    db.execute("CREATE TABLE items AS SELECT unnest(?::INTEGER[])", [items])
+    db.execute(VIEWS)
+    ((ends,),) = db.sql("SELECT count(*) FROM edges WHERE edge = 'END'").fetchall()
     audit.add("read", "MEDS rows", ends)
     audit.add("dropped", "ends an infusion or a procedure", ends)
-    span_fields = FIELDS | {"until": "until", "unit": "unit", "status": "statusdescription"}
-    therapy = list(stream(db, spans, span_fields, items, "MEDS rows", audit))
-    batches = stream(db, readings, FIELDS | {"text": "text_value"}, items, "MEDS rows", audit)
+    span_fields = FIELDS | {"until": "until", "unit": "unit", "status": "status"}
+    therapy = list(stream(db, "spans", span_fields, items, "MEDS rows", audit))
+    batches = stream(db, "readings", FIELDS | {"text": "text_value"}, items, "MEDS rows", audit)
     return to_events(chain(therapy, batches), stays, catalogue, audit)
 
 
@@ -164,9 +173,10 @@ def _mapped_events(
     audit: Audit,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Rows with the user's codes, which are held to the same rules on units as a user's tables."""
-    query = """SELECT subject_id::BIGINT AS patient, -1::BIGINT AS stay, epoch(time::TIMESTAMP) AS time, code AS label,
-               numeric_value::DOUBLE AS value FROM meds WHERE code IN (SELECT unnest(?::VARCHAR[]))"""
-    rows = db.execute(query, [list(mapping.measurements)]).df()
+    rows = db.sql("""
+        SELECT subject_id::BIGINT AS patient, -1::BIGINT AS stay, epoch(time::TIMESTAMP) AS time,
+            code AS label, numeric_value::DOUBLE AS value
+        FROM meds SEMI JOIN mapped USING (code)""").df()
     if unused := sorted(mapping.measurements.keys() - set(rows["label"].unique())):
         raise VitalscapeError(f"The mapping names the code {unused[0]!r}, which is not in the MEDS files.")
     audit.add("read", "MEDS rows", len(rows))

@@ -10,7 +10,7 @@ from vitalscape.cohort.audit import Audit
 from vitalscape.cohort.catalogue import codes
 from vitalscape.cohort.cleaning import Raw
 from vitalscape.cohort.sources.mimic_items import SPECIMEN, measurements_by_item, to_events
-from vitalscape.cohort.sources.mimic_rows import adult_stays, literal, reading, stream
+from vitalscape.cohort.sources.mimic_rows import adult_stays, connect, literal, reading, stream
 from vitalscape.errors import VitalscapeError
 
 GOLDBERGER = "Goldberger et al. 2000, Circulation 101(23):e215."
@@ -71,7 +71,7 @@ def read(path: Path, catalogue: pd.DataFrame) -> Raw:
         for file, fields in present.items():
             # Item numbers are unique only within the labs, and within all the other tables together.
             wanted = labs if file == tables["labevents"] else [item for item in items if item not in labs]
-            with reading(file) as db:
+            with connect() as db, reading(file):
                 yield from stream(
                     db, sources[file], fields, wanted, file.name.partition(".")[0].lower(), audit
                 )
@@ -112,13 +112,13 @@ def _small_table(file: Path, numbers: list[str], times: list[str], texts: list[s
     casts = [f"{name}::BIGINT AS {name}" for name in numbers] + [
         f"{name}::TIMESTAMP AS {name}" for name in times
     ]
-    with reading(file) as db:
+    with connect() as db, reading(file):
         table = _as_sql(file, numbers + times + texts)
         return db.sql(f"SELECT DISTINCT {', '.join(casts + texts)} FROM {table}").df()
 
 
 def _stays(tables: dict[str, Path], version: str, audit: Audit) -> pd.DataFrame:
-    """Every ICU stay that has an admission. Death is the admission's: the patient's flag counts later ones."""
+    """Every ICU stay. Death is the admission's, since the patient's own flag also counts later deaths."""
     if version == "III":
         stay_id, texts = "icustay_id", ["first_careunit", "dbsource"]
         patients = _small_table(tables["patients"], ["subject_id"], ["dob"], ["gender"])
@@ -134,9 +134,7 @@ def _stays(tables: dict[str, Path], version: str, audit: Audit) -> pd.DataFrame:
     rows = icu.merge(patients, on="subject_id", how="left")
     rows = rows.merge(_admissions(tables["admissions"]), on=["subject_id", "hadm_id"], how="left")
     if rows[stay_id].duplicated().any():
-        raise VitalscapeError(
-            "A stay, admission or patient is listed twice in MIMIC's tables, with differences."
-        )
+        raise VitalscapeError("MIMIC's tables list a stay, admission or patient twice, with differences.")
     rows = audit.leave_out(
         rows, "no record of the patient or the admission", rows["died"].isna() | rows["dob"].isna()
     )

@@ -138,7 +138,7 @@ def _ventilation(rows: pd.DataFrame, audit: Audit) -> pd.DataFrame:
 
 
 def _weight(rows: pd.DataFrame, audit: Audit) -> pd.DataFrame:
-    """In kilograms. The admission weight is often timed some hours before the stay, and counts from its start."""
+    """In kilograms. An admission weight is often timed hours before the stay, and counts from its start."""
     pounds = rows["item"] == POUNDS
     audit.add("changed", "converted from lb", pounds.sum(), "weight")
     early = rows["item"].isin(ADMISSION_WEIGHT) & rows["hours"].between(-24, 0)
@@ -159,7 +159,7 @@ def _arterial(rows: pd.DataFrame, audit: Audit) -> pd.DataFrame:
 def _drug_rates(
     rows: pd.DataFrame, weights: pd.DataFrame | None, catalogue: pd.DataFrame, audit: Audit
 ) -> pd.DataFrame:
-    """In µg/kg/min, and 0 on stopping. An excessive rate is capped, as dropping it would lower a SOFA score."""
+    """In µg/kg/min, and 0 on stopping. An excessive rate is capped: dropping it would lower SOFA."""
     rows = rows.sort_values("hours", ignore_index=True)
     rate = rows["value"].mask(rows["mark"] == Mark.OFF, 0.0)
     per_minute = (rows["mark"] == Mark.PER_MINUTE) & rate.notna()

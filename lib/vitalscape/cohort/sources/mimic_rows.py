@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -22,6 +23,7 @@ from vitalscape.cohort.sources.cells import BEYOND_LIMIT
 from vitalscape.errors import VitalscapeError
 from vitalscape.storage import data_dir
 
+BATCH = 500_000  # rows handed on at a time: enough that pandas' fixed costs do not count
 ADULT, OLDEST = 18, 90  # MIMIC hides ages over 89, in MIMIC-III behind a birth 300 years earlier
 
 
@@ -65,7 +67,8 @@ _OFF_VENTILATOR = "extubat|cannula|face tent|aerosol|neb|rebreather|venti mask|c
 # An intubated patient's verbal score is 1, whatever number stands beside the text.
 _VALUE = """CASE
     WHEN {item} IN (723, 223900) AND {text} IN ('1.0 ET/Trach', 'No Response-ETT') THEN 1
-    ELSE coalesce({value}, TRY_CAST(regexp_extract({text}, '^\\s*(?:{beyond})\\s*([0-9.]+)', 1, 'i') AS DOUBLE))
+    WHEN {value} IS NOT NULL THEN {value}
+    ELSE TRY_CAST(regexp_extract({text}, '^\\s*(?:{beyond})\\s*([0-9.]+)', 1, 'i') AS DOUBLE)
     END"""
 
 
@@ -75,19 +78,27 @@ def literal(text: str | Path) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-@contextmanager
-def reading(file: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A DuckDB connection whose errors name `file`. DuckDB's own messages would quote a patient's row."""
-    settings = {
+def connect() -> duckdb.DuckDBPyConnection:
+    """A connection that streams in little memory, and spills only into the project's data folder."""
+    settings: dict[str, Any] = {
         "memory_limit": "600MB",
         "preserve_insertion_order": False,
         "temp_directory": str(data_dir("scratch")),
         "autoinstall_known_extensions": False,
     }
+    db = duckdb.connect(config=settings)
+    db.execute("SET streaming_buffer_size = '64MB'")
+    # In Jupyter without ipywidgets DuckDB's own bar is off already, and any attempt to set it is an error.
+    if db.sql("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+        db.execute("SET enable_progress_bar = false")
+    return db
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Make errors name `file`. DuckDB's own messages would quote a patient's row."""
     try:
-        with duckdb.connect(config=settings) as db:  # type: ignore[arg-type]
-            db.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '32MB'")
-            yield db
+        yield
     except VitalscapeError:
         raise
     except (duckdb.Error, OSError, EOFError, ValueError, zlib.error, pa.ArrowException) as error:
@@ -124,16 +135,24 @@ def stream(
     query = (
         f"SELECT CASE WHEN {sql['item']} IN ({', '.join(map(str, items))}) THEN {{{row}}} END FROM {table}"
     )
+    gathered: list[pa.StructArray] = []
+
+    def frame() -> pd.DataFrame:
+        rows = pa.concat_arrays(gathered)
+        gathered.clear()
+        return pd.DataFrame({name: rows.field(name).to_numpy(False) for name in wanted}, copy=False)
+
     with tqdm(desc=label, unit=" rows", unit_scale=True, leave=False, delay=1) as progress:
-        batches = pa.RecordBatchReader.from_stream(db.sql(query))
-        # Whether an infusion has ended depends on the others, so those tables come whole.
-        for batch in batches.read_all().combine_chunks().to_batches() if "until" in fields else batches:
-            rows = batch.column(0).drop_null()
+        for batch in pa.RecordBatchReader.from_stream(db.sql(query)):
+            gathered.append(batch.column(0).drop_null())
             audit.add("read", label, len(batch))
-            audit.add("dropped", "not in the catalogue", len(batch) - len(rows))
+            audit.add("dropped", "not in the catalogue", batch.column(0).null_count)
             progress.update(len(batch))
-            columns = {name: rows.field(name).to_numpy(zero_copy_only=False) for name in wanted}
-            yield pd.DataFrame(columns, copy=False)
+            # Whether an infusion has ended depends on the others, so those tables go on whole.
+            if sum(map(len, gathered)) >= BATCH and "until" not in fields:
+                yield frame()
+    if gathered:
+        yield frame()
 
 
 def adult_stays(stays: pd.DataFrame, audit: Audit) -> pd.DataFrame:

@@ -53,7 +53,7 @@ class Table:
 
 def split_unit(heading: str) -> tuple[str, str]:
     """("creatinine", "µmol/L") from "creatinine (µmol/L)" or "creatinine [µmol/L]"."""
-    match = re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]", heading)
+    match = re.fullmatch(r"(.+?)\s*[(（\[]([^()\[\]]+)[)）\]]", heading)
     return (match[1], match[2].strip()) if match else (heading, "")
 
 
@@ -168,7 +168,5 @@ def _table(name: str, cells: pd.DataFrame, headings: list[Any], mapping: Mapping
         raise NoStayColumn(name)
     roles.setdefault("stay", roles.get("patient", ""))
     # Empty rows, footnotes and repeats of the header are not data. None of them has two data cells.
-    filled = (cells.notna() & (cells.astype({c: object for c in cells.select_dtypes("category")}) != "")).sum(
-        axis=1
-    )
+    filled = (cells.notna() & ~cells.isin([""])).sum(axis=1)
     return Table(name, cells[(filled > 1) & ~cells[roles["stay"]].isin([roles["stay"]])], roles)

@@ -24,9 +24,7 @@ def on_one_clock(
     ):
         raise VitalscapeError("Some of the tables' times have a time zone, and some have none.")
     stamped = [table for table in tables if is_timestamp(table["time"])]
-    if "admitted" in stays and stays["admitted"].notna().any():
-        if not is_timestamp(stays["admitted"]):
-            raise VitalscapeError("The admission column must hold dates and times.")
+    if "admitted" in stays:
         if stamped:
             stays = audit.leave_out(stays, "no admission time", stays["admitted"].isna())
         start = stays["admitted"]
@@ -62,8 +60,8 @@ def on_one_clock(
         )
         if not mapping.stays_last:
             audit.notes.append(
-                "A stay without a discharge time is taken to end with its measurements. If the tables hold only "
-                "the start of longer stays, say so with stays_last = 48 (hours) in a mapping file."
+                "A stay without a discharge time is taken to end with its measurements. If the tables hold "
+                "only the start of longer stays, say so with stays_last = 48 (hours) in a mapping file."
             )
     return stays, events
 

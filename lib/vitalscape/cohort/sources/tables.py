@@ -12,6 +12,7 @@ from pandas.api import types
 from vitalscape.cohort.audit import Audit
 from vitalscape.cohort.catalogue import plain, spellings
 from vitalscape.cohort.cleaning import Raw
+from vitalscape.cohort.cohort import LONGEST_STAY
 from vitalscape.cohort.sources import cells
 from vitalscape.cohort.sources.mapping import ROLES, Mapping, mapping_file, read_mapping
 from vitalscape.cohort.sources.sheets import SUFFIXES, NoStayColumn, Table, read_tables, split_unit
@@ -47,7 +48,7 @@ def read(source: Any, catalogue: pd.DataFrame, outcomes: Any = None, mapping: An
     ]
     if not measured:
         raise VitalscapeError(
-            f"{tables[0].name} has no time column, and there is no other table of measurements. Call it 'time', "
+            f"{tables[0].name} has no time column, and no other table has measurements. Call it 'time', "
             'or give its heading in a mapping file: [columns] time = "...".'
         )
     facts, measured = _with_common_ids(facts, measured)
@@ -183,6 +184,12 @@ class _Reader:
             for role in ("admitted", "discharged", "death_time", "length")
             if role in roles
         }
+        for role in facts.keys() & {"admitted", "discharged", "death_time"}:
+            most_hours = -np.inf if role == "admitted" else LONGEST_STAY  # the others may be elapsed times
+            if facts[role].isna().all():
+                del facts[role]
+            elif types.is_numeric_dtype(facts[role]) and facts[role].min() > most_hours:
+                raise table.error(f"{roles[role]!r} holds plain numbers. Format them as dates and times.")
         if "patient" in roles:
             facts["patient"] = cells.identifiers(table, "patient")
         if "died" in roles:
@@ -203,7 +210,7 @@ class _Reader:
                 continue
             answer, blank = cells.yes_no(table.cells[heading]), cells.is_blank(table.cells[heading])
             if (answer.notna() | blank).all() and not blank.all():
-                # Beside measurements, a yes/no that never changes within a stay is an outcome, not an input.
+                # Among measurements, a yes/no that never changes within a stay is an outcome.
                 if "time" not in roles or answer.groupby(self.stay).nunique().max() == 1:
                     facts[heading] = answer
             elif "time" not in roles:
@@ -221,8 +228,9 @@ class _Reader:
         ):
             if common.groupby("stay")["time"].max().median() > 24 * 30:
                 raise table.error(
-                    f"{roles['time']!r} is evidently not hours since admission. Give its unit in the heading, "
-                    'or say time_unit = "minutes" in a mapping file.'
+                    f"{roles['time']!r} is evidently not hours since admission. If it holds a spreadsheet's "
+                    "date numbers, format them as dates. Otherwise give its unit in the heading, or say "
+                    'time_unit = "minutes" in a mapping file.'
                 )
             audit.notes.append(f"The column “{roles['time']}” was read as hours since admission.")
         parts = []
@@ -245,7 +253,7 @@ class _Reader:
         if not parts:
             raise table.error("there is no column of measurements.")
         events = pd.concat(parts, ignore_index=True)
-        audit.add("read", table.name, len(events))
+        audit.add("read", "lines of long tables" if "value" in roles else "cells of wide tables", len(events))
         audit.add("dropped", "names no measurement", (events["label"] == "").sum())
         return events[events["label"] != ""]
 

@@ -23,7 +23,7 @@ def standardise(
     """Replace `table`, `label` and `unit` by `measurement`. Also gives the units of uncatalogued ones."""
     if events["label"].nunique() > MOST_MEASUREMENTS:
         raise VitalscapeError(
-            f"{events['table'].iloc[0]} names more than {MOST_MEASUREMENTS:,} measurements. Is it the right column?"
+            f"The tables name more than {MOST_MEASUREMENTS:,} measurements. Is the right column being read?"
         )
     known = spellings(catalogue)
     renamed = {plain(label): name for label, name in mapping.measurements.items()}
@@ -102,8 +102,9 @@ def _refuse_other_unit(values: np.ndarray, unit: str, entry: pd.Series, what: st
         wholly = odd_median and usual(convert(median, *rule))
         if wholly or explained >= max(3, MIXED_SHARE * len(values)):
             raise VitalscapeError(
-                f"{what} is evidently not {'' if wholly else 'all '}in {assumed}: {other} would fit. Give its unit "
-                f'in a unit column, in the heading, or in a mapping file: [units] {entry.name} = "{other}".'
+                f"{what} is evidently not {'' if wholly else 'all '}in {assumed}: {other} would fit. Give "
+                "its unit in a unit column, in the heading, or in a mapping file: "
+                f'[units] {entry.name} = "{other}".'
             )
     if mostly and len(values) >= FEWEST_FOR_MEDIAN:
         raise VitalscapeError(
