@@ -11,6 +11,7 @@ import resource
 import time
 
 import vitalscape as vs
+from vitalscape.study import checks
 from vitalscape.study.campaign import Campaign
 
 
@@ -21,6 +22,7 @@ def main() -> None:
     parser.add_argument("--protocol", default="paper")
     parser.add_argument("--ledger")
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--check", type=int, metavar="RUNS", help="then search this many for 1,000 steps")
     args = parser.parse_args()
 
     started = time.perf_counter()
@@ -47,6 +49,14 @@ def main() -> None:
     print(f"{len(results):,} asked for, {len(results) - len(fits):,} identical to another")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"This run: {wall / 60:.1f} min, {cpu / 60:.1f} CPU min, {peak:.2f} GB at most")
+
+    if args.check:
+        sample = checks.sample_runs(results, args.check)
+        print(checks.search_effort(campaign, sample).to_string())
+        print(
+            "AUC added by choosing the minimum on test:",
+            checks.flattery(campaign, sample)["excess"].describe(),
+        )
 
 
 if __name__ == "__main__":

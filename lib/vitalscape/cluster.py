@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from distributed import Client, WorkerPlugin, as_completed, get_worker
 from threadpoolctl import threadpool_limits
@@ -33,7 +33,7 @@ class _Shared(WorkerPlugin):
 
 
 def _call(function: Callable[[Any, Any], Any], plugin: str, job: Any) -> Any:
-    return function(get_worker().plugins[plugin].data, job)
+    return function(cast(_Shared, get_worker().plugins[plugin]).data, job)
 
 
 @contextmanager

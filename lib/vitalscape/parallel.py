@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -53,10 +52,11 @@ def _threads(shared: Any, width: int) -> Iterator[Run]:
     executor = ThreadPoolExecutor(width)
 
     def run(function: Callable[[Any, Any], Any], jobs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-        submit, waiting = partial(executor.submit, function, shared), iter(jobs)
+        waiting = iter(jobs)
         running: dict[Any, Any] = {}
         while True:
-            running |= {submit(job): job for job in islice(waiting, 2 * width - len(running))}
+            for job in islice(waiting, 2 * width - len(running)):
+                running[executor.submit(function, shared, job)] = job
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:

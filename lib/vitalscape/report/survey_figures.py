@@ -147,7 +147,7 @@ def flattery(runs: pd.DataFrame) -> Figure:
     figure, ax = style.figure(title, height=3.6)
     for at, (stage, rows) in enumerate(runs.groupby("stage", sort=False)):
         ax.plot(rows["stays"], rows["excess"], style.MARKERS[at % 6], alpha=0.8, label=stage.capitalize())
-    ax.set(xlabel="Stays", ylabel="Best test AUC minus the lowest minimum's", xlim=(0, None))
+    ax.set(xlabel="Stays", ylabel="AUC added", xlim=(0, None))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     figure.legend(loc="outside right center")
     return figure

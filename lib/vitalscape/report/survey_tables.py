@@ -1,13 +1,13 @@
 """A campaign's results as tables that a reader can follow."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from vitalscape.report.page import Page
-from vitalscape.report.tables import interval, suppressed, write_csv
+from vitalscape.report.tables import count, interval, suppressed, write_csv
 from vitalscape.storage import data_dir
 from vitalscape.study.campaign import Campaign, best_of_each
 
@@ -56,16 +56,11 @@ def named(items: tuple[str, ...]) -> str:
 
 
 def intervals(rows: pd.DataFrame, columns: list[str] = TEST, form: str = ".3f") -> pd.Series:
-    return pd.Series([interval(*each, form) for each in rows[columns].to_numpy(float)], rows.index, object)
-
-
-def settings(rows: pd.DataFrame) -> pd.Series:
-    """Such as "hours 1-2, 5 nodes"."""
-    texts = [
-        f"hour{'s' * ('-' in window)} {window}" + (f", {hidden} node{'s' * (hidden > 1)}" if hidden else "")
-        for window, hidden in zip(rows["window"], rows["hidden"], strict=True)
-    ]
-    return pd.Series(texts, rows.index, object)
+    return pd.Series(
+        [interval(value, low, high, form) for value, low, high in rows[columns].to_numpy(float)],
+        rows.index,
+        object,
+    )
 
 
 def stages(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -79,16 +74,26 @@ def ranking(results: pd.DataFrame, score: str) -> pd.DataFrame:
     """Each combination's best network beside its best quadratic fit (the paper's Tables 2-6)."""
     best = best_of_each(results, score).set_index("items")
     table = pd.DataFrame(index=best.index.rename("Measurements"))
-    if score != "test_auc":
-        table["Validation AUC"] = best[score]
     for model, rows in results.groupby("model"):
         chosen = best_of_each(rows, score).set_index("items")
-        table[f"{model.capitalize()}: test AUC"] = intervals(chosen)
-        table[f"{model.capitalize()}: best at"] = settings(chosen)
-    table["Stays"], table["Events"] = best["stays"], best["events"]
-    if score != "test_auc":
-        table["Measured in"] = best["coverage"].round(2)  # rounded, or it would give small counts away
-    return table
+        table[f"{model.capitalize()} test AUC"] = intervals(chosen)
+        if model == "network":
+            table["Hours, nodes"] = chosen["window"] + ", " + chosen["hidden"].astype(str)
+        else:
+            table["Hours"] = chosen["window"]
+    if score == "test_auc":
+        return table.assign(Stays=best["stays"], Events=best["events"])
+    # Every row has the same stays. Coverage is rounded, or it would give small counts away.
+    table.insert(0, "Validation AUC", best[score])
+    return table.assign(Coverage=best["coverage"].round(2))
+
+
+def ranking_note(results: pd.DataFrame, score: str) -> str:
+    note = "Best first. Each model is shown at its best setting, with a 95% interval."
+    if score == "test_auc":
+        return note
+    stays, events = map(count, results[["stays", "events"]].iloc[0])
+    return f"{note} All use {stays} stays with {events} events; coverage is the share with every measurement."
 
 
 def by_nodes(results: pd.DataFrame, score: str) -> pd.DataFrame:
@@ -105,7 +110,10 @@ def comparison(rows: pd.DataFrame, gap: str) -> pd.DataFrame:
     """Fits with a paired `gap` to another, which names its column."""
     columns = {
         "Measurements": rows["items"],
-        "Best fit": rows["model"] + ", " + settings(rows),
+        "Model": (rows["hidden"].astype(str) + "\N{NO-BREAK SPACE}nodes").where(
+            rows["hidden"] > 0, "quadratic"
+        ),
+        "Hours": rows["window"],
         "Test AUC": intervals(rows),
         gap: intervals(rows, ["gap", "gap_low", "gap_high"], "+.3f"),
         "Stays": rows["stays"],
@@ -141,6 +149,12 @@ def search_effort(table: pd.DataFrame) -> pd.DataFrame:
         "single_cost": "One descent: same cost",
     }
     return table[list(headings)].round().astype(int).rename(columns=headings).rename_axis("Stage")
+
+
+def glossary(campaign: Campaign, names: Iterable[str]) -> pd.Series:
+    """What each measurement's abbreviation stands for, where the catalogue says."""
+    described = campaign.cohort.catalogue["description"].reindex(list(names)).dropna()
+    return described[described != ""].rename("Meaning").rename_axis("Measurement")
 
 
 def skipped(results: pd.DataFrame) -> pd.DataFrame:

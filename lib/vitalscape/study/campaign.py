@@ -1,7 +1,7 @@
 """Run a design's stages in turn, narrowing the measurements from each to the next."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -60,7 +60,7 @@ class Campaign:
         used = {*self.measurements, *(name for each in self._named.values() for c in each for name in c)}
         splits = {job.split for grid in self._grids.values() for job in grid.jobs([()])}
         # For follow-up fits on this campaign's outcome and workers: `study_of(cohort, names, protocol)`.
-        self.study_of = partial(Study, outcome=outcome, hours=hours, **options)
+        self.study_of: Callable[..., Study] = partial(Study, outcome=outcome, hours=hours, **options)
         self.cohort, self.study = cohort, self.study_of(cohort, sorted(used), protocol, splits=splits)
         self.score = self.study.protocol.score
         self._results: dict[str, pd.DataFrame] = {}

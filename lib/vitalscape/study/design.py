@@ -30,7 +30,7 @@ class Stage:
     combinations: list[Any] = field(default_factory=list)
 
     def grid(self, steps: Any, seed: int, hours: int) -> Grid:
-        settings = []
+        settings: list[tuple[Any, ...]] = []
         for given in self.fits:
             each = _FIT_DEFAULTS | given
             windows = [name for window in listed(each.pop("windows")) for name in _windows(window, hours)]

@@ -34,7 +34,7 @@ def paired(study: Study, row: pd.Series, other: pd.Series) -> Estimate:
 def leaders(campaign: Campaign, results: pd.DataFrame, count: int = 15) -> pd.DataFrame:
     """The best well-covered combinations, each with its `gap` to the first and whether the two are `tied`."""
     best = best_of_each(campaign.well_covered(results), campaign.score).head(count).reset_index(drop=True)
-    gaps = [paired(campaign.study, row, best.iloc[0]) for _, row in best.iterrows()]
+    gaps = [paired(campaign.study, best.iloc[i], best.iloc[0]) if i else UNKNOWN for i in best.index]
     best[GAP] = pd.DataFrame(gaps, columns=GAP, dtype=float)
     return best.assign(tied=~((best["gap_high"] < 0) | (best["gap_low"] > 0)))
 

@@ -64,7 +64,7 @@ class Grid:
                 raise unknown("model", model, MODELS)
         nodes = whole_numbers("hidden", hidden, 1) if "network" in listed(models) else []
         nodes += [0] if "quadratic" in listed(models) else []
-        if not all(isinstance(each, Real) and 0 < each < math.inf for each in listed(penalty)):
+        if not all(isinstance(each, Real) and 0 < float(each) < math.inf for each in listed(penalty)):
             raise VitalscapeError(f"penalty takes positive numbers, not {penalty!r}.")
         span = whole_numbers("steps", steps, 1)
         if len(span) > 2 or span[0] > span[-1]:
