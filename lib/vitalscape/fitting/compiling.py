@@ -11,7 +11,7 @@ from numba import njit, types
 from numba.core.caching import FunctionCache
 
 # Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
@@ -53,8 +53,9 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a small function into its compiled callers. Python cannot call it."""
-    return njit(**_OPTIONS, forceinline=True, _nrt=False, no_cpython_wrapper=True)(function)
+    """Compile a small function into its compiled callers. Python cannot call it, and it cannot allocate."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}  # no refcounts
+    return njit(**options)(function)
 
 
 class Portable:

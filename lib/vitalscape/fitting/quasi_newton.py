@@ -95,68 +95,78 @@ def limited_direction(
     return count
 
 
+@compiled
+def _longest_step(p: np.ndarray, softness: np.ndarray) -> float:
+    reach = 1e-300
+    for i in range(p.size):
+        reach += p[i] * p[i] / softness[i]
+    return _LONGEST_STEP / math.sqrt(reach)
+
+
+@compiled
+def _judge(
+    step: float, longest: float, cost: float, change: float, slope: float, new_slope: float
+) -> tuple[float, float]:
+    """The next step length to try along a line, which is `step` itself if it will do, and its new bound."""
+    if abs(change) < _SINGLE_COST * max(1.0, abs(cost)):  # lost in rounding: ask the slopes instead
+        change = step * (slope + new_slope) / 2
+    if not change <= 1e-4 * step * slope:
+        shrink = step * slope / (2 * (step * slope - change))  # to the bottom of a parabola
+        step = longest = step * (min(shrink, 0.5) if shrink > 0.1 else 0.1)
+    elif new_slope < 0.9 * slope:
+        step = min(4 * step, longest)
+    return step, longest
+
+
 @Portable
 def descend(
     problem: Any, x: np.ndarray, softness: np.ndarray, tolerance: float, budget: int
 ) -> tuple[float, float, int, int]:
-    """Move x downhill until the gradient's length is below `tolerance`, within `budget` evaluations.
+    """Move x downhill until the gradient's length is below `tolerance`, within about `budget` evaluations.
 
-    `softness` guesses the inverse Hessian's diagonal. Returns the cost, the gradient's length (both in
-    float64, whatever led there), the evaluations used and why it stopped.
+    `softness` guesses the inverse Hessian's diagonal. The descent starts in float32 and ends in float64.
+    Returns the cost and the gradient's length, both exact, the evaluations used and why it stopped.
     """
-    n = x.size
-    dense = n <= _DENSE_UP_TO
-    store, work = np.zeros((n if dense else 2 * MEMORY, n)), np.zeros((12, n))
+    n, dense = x.size, x.size <= _DENSE_UP_TO
+    memory, work = np.zeros((n if dense else 2 * MEMORY, n)), np.zeros((12, n))
     g, p, s, y, trial, trial_g, owed = work[0], work[1], work[2], work[3], work[4], work[5], work[6:]
-    used, exact, fresh, cost, remembered, status = 0, budget < 0, True, 0.0, 0, OUT_OF_EVALUATIONS
-    confirmed, stalls = exact, 0
-    while True:
-        if fresh:
+    cost, used, remembered, stalls = 0.0, 0, 0, 0
+    exact: np.bool_ = np.bool_(False)  # not a literal, for which numba would compile `evaluate` again
+    confirmed, afresh = exact, True
+    while stalls < 3:
+        if afresh:
             cost, used, confirmed = evaluate(problem, x, g, exact), used + 1, exact
-            store[:], owed[:], owed[4, 0], remembered, fresh = 0.0, 0.0, 1.0, 0, False
+            memory[:], owed[:], owed[4, 0], remembered, afresh = 0.0, 0.0, 1.0, 0, False
             for i in range(n):
                 p[i] = -softness[i] * g[i]
-                store[i if dense else 0, i] = softness[i]
+                if dense:
+                    memory[i, i] = softness[i]
         length = math.sqrt(dot(g, g))
-        if length < tolerance and confirmed:
-            status = CONVERGED
-        if status == CONVERGED or used >= budget:
+        if (length < tolerance and confirmed) or used >= budget:
             break
-        exact = exact or length < max(tolerance, _SINGLE_GRADIENT * math.sqrt(n))
+        exact |= length < max(tolerance, _SINGLE_GRADIENT * math.sqrt(n))
 
-        slope, reach = dot(g, p), 1e-300
-        for i in range(n):
-            reach += p[i] * p[i] / softness[i]
-        longest = _LONGEST_STEP / math.sqrt(reach)
-        step, trial_cost, found = min(1.0, longest), cost, False
+        slope, longest = dot(g, p), _longest_step(p, softness)
+        tried, step, trial_cost = 0.0, min(1.0, longest), cost
         for _ in range(20 if slope < 0 else 0):
             add_scaled(trial, x, step, p)
-            trial_cost, used = evaluate(problem, trial, trial_g, exact), used + 1
-            change, trial_slope = trial_cost - cost, dot(trial_g, p)
-            if abs(change) < _SINGLE_COST * max(1.0, abs(cost)):  # lost in rounding: ask the slopes
-                change = step * (slope + trial_slope) / 2
-            if not change <= 1e-4 * step * slope:
-                shrink = step * slope / (2 * (step * slope - change))
-                step = longest = step * (min(shrink, 0.5) if shrink > 0.1 else 0.1)
-            elif trial_slope < 0.9 * slope and step < longest:
-                step = min(4 * step, longest)
-            else:
-                found = True
+            tried, trial_cost, used = step, evaluate(problem, trial, trial_g, exact), used + 1
+            step, longest = _judge(tried, longest, cost, trial_cost - cost, slope, dot(trial_g, p))
+            if step == tried:
                 break
-        if not found:  # start afresh in float64, unless that has just failed too
-            stalls, exact, fresh = stalls + 1, True, True
-            if stalls > 2:
-                status = STALLED
-                break
+        if step != tried:
+            stalls, exact, afresh = stalls + 1, np.bool_(True), True
             continue
 
         for i in range(n):
             s[i], y[i], x[i], g[i] = trial[i] - x[i], trial_g[i] - g[i], trial[i], trial_g[i]
         cost, confirmed, stalls = trial_cost, exact, 0
         if dense:
-            _dense(store, owed, s, y, g, p)
+            _dense(memory, owed, s, y, g, p)
         else:
-            remembered = limited_direction(store, remembered, softness, s, y, g, p)
+            remembered = limited_direction(memory, remembered, softness, s, y, g, p)
     if not confirmed:
-        cost = evaluate(problem, x, g, used > 0)
-    return cost, math.sqrt(dot(g, g)), used, status
+        cost = evaluate(problem, x, g, np.bool_(True))
+    length = math.sqrt(dot(g, g))
+    status = CONVERGED if length < tolerance else STALLED if stalls == 3 else OUT_OF_EVALUATIONS
+    return cost, length, used, status

@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
 from vitalscape.fitting.compiling import compiled
 
 REGISTER_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
 DEPTH = 4
+intrinsic: Any = extending.intrinsic  # callers omit its first argument, which type checkers cannot know
 _FUSE = ("contract",)  # also stops numba from adding `reassoc`, which would undo the rounding in `exp2`
 
 

@@ -1,0 +1,78 @@
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import vitalscape as vs
+from vitalscape.landscape.hopping import hop
+
+WELLS = SimpleNamespace(
+    cost=lambda w: np.sum((w**2 - 1) ** 2),
+    gradient=lambda w: 4 * w * (w**2 - 1),
+    hessian=lambda w: np.diag(12 * w**2 - 4),
+)
+
+
+def noisy_network(inputs, hidden):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, inputs))
+    return vs.Network(X, X[:, 0] + rng.logistic(size=300) > 0, hidden, 1e-4)
+
+
+def test_xor_has_the_minima_that_gmin_finds():
+    xor = vs.Network([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], hidden=2, penalty=1e-3)
+    # Swapping XOR's inputs mirrors the upper two. GMIN, which compares costs alone, lists each pair once.
+    known = [0.0835575897, 0.0926731884, *[0.3990908883] * 2, *[0.4187121698] * 2]
+    assert list(vs.basin_hop(xor, steps=300).minima.cost) == pytest.approx(known, abs=1e-10)
+
+
+def test_the_reference_problem_has_the_minima_that_gmin_finds(real_data):
+    rows = np.loadtxt(real_data.parent / "reference" / "figure4-train.csv", delimiter=",", skiprows=1)
+    costs = vs.basin_hop(vs.Network(rows[:, :-1], rows[:, -1], 5, 1e-5), steps=1000).minima.cost
+    assert costs.iloc[0] == pytest.approx(0.3250786811, abs=1e-10)
+    for known in 0.3256702314, 0.3258750664, 0.3260863943:
+        assert ((costs - known).abs() < 1e-10).sum() == 1
+
+
+def test_minima_are_polished_distinct_and_repeatable():
+    network = noisy_network(3, 3)
+    minima = hop(network, 60, seed=1).minima
+    assert len(minima) > 10
+    for each in minima:
+        assert np.sqrt(np.mean(network.gradient(each.weights) ** 2)) < 1e-10
+        assert np.linalg.eigvalsh(network.hessian(each.weights))[0] > 0
+    assert np.diff([each.cost for each in minima]).min() > 1e-9
+    assert [each.cost for each in hop(network, 60, seed=1).minima] == [each.cost for each in minima]
+
+
+def test_distinct_minima_of_equal_cost_are_all_kept():
+    land = vs.basin_hop(WELLS, steps=200, w0=[0.5, 0.5, 0.5], step=2)
+    assert sorted(tuple(w.round(8)) for w in land.minima.weights) == list(
+        itertools.product([-1, 1], repeat=3)
+    )
+
+
+def test_a_cold_walk_cannot_climb_where_a_hot_one_can():
+    stairs = SimpleNamespace(  # a minimum near each whole number, rising away from 0
+        cost=lambda w: 0.05 * w @ w - np.cos(2 * np.pi * w[0]),
+        gradient=lambda w: 0.1 * w + 2 * np.pi * np.sin(2 * np.pi * w),
+        hessian=lambda w: np.diag(0.1 + 4 * np.pi**2 * np.cos(2 * np.pi * w)),
+    )
+    cold, hot = (len(hop(stairs, 200, w0=[0.0], temperature=each).minima) for each in (1e-6, 100))
+    assert cold == 3
+    assert hot > 6
+
+
+def test_a_search_stops_early_only_when_steps_no_longer_pay():
+    easy = hop(noisy_network(1, 1), (20, 1000))
+    assert (easy.steps, easy.reason) == (20, "no further gain")
+    hard = hop(noisy_network(5, 4), (20, 40), score=lambda w: w @ w)
+    assert (hard.steps, hard.reason) == (40, "step limit")
+    assert hard.scores == [each.weights @ each.weights for each in hard.minima]
+
+
+@pytest.mark.parametrize("steps", [-1, 2.5, (30, 20)])
+def test_wrong_steps_are_refused(steps):
+    with pytest.raises(vs.VitalscapeError, match="steps must be"):
+        hop(noisy_network(1, 1), steps)
