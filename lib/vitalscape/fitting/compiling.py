@@ -54,7 +54,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function into its compiled callers. Python cannot call it, and it cannot allocate."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}  # no refcounts
+    options: Any = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}  # no refcounts
     return njit(**options)(function)
 
 
