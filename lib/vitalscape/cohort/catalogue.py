@@ -11,13 +11,14 @@ from vitalscape.errors import VitalscapeError
 from vitalscape.storage import project_dir
 
 BUILT_IN = Path(__file__).with_name("catalogue.csv")
+OWN_FILE = "catalogue.csv"
 LIMITS = {"min": -np.inf, "max": np.inf, "median_min": -np.inf, "median_max": np.inf}
 
 
 def read_catalogue(extra: str | Path | None = None) -> pd.DataFrame:
     """The catalogue by name, with the filled cells of `extra` (or the project's catalogue.csv) on top."""
     catalogue = _read(BUILT_IN)
-    path = Path(extra or project_dir() / "catalogue.csv")
+    path = Path(extra or project_dir() / OWN_FILE)
     if extra or path.exists():
         own = _read(path)
         if strange := [column for column in own if column not in catalogue]:
@@ -76,9 +77,10 @@ def conversions(entry: pd.Series) -> dict[str, tuple[float, float]]:
     for text in listed(entry["other_units"]):
         unit, _, rule = text.rpartition("=")
         factor, _, zero = rule.partition("@")
+        above, _, below = factor.partition("/")
         try:
-            units[unit.strip()] = (float(factor), float(zero or 0))
-        except ValueError:
+            units[unit.strip()] = (float(above) / float(below or 1), float(zero or 0))
+        except (ValueError, ZeroDivisionError):
             raise VitalscapeError(f"The catalogue's {text!r} for {entry.name} is not unit=factor.") from None
     return units
 

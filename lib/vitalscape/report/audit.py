@@ -126,7 +126,7 @@ def systems(cohort: Cohort) -> pd.Series:
 
 
 def window_events(cohort: Cohort, hours: int) -> pd.DataFrame:
-    """The window's events, with each one's `patient` and `system` and the `interval` since the last like it."""
+    """The window's events, each with its `patient`, `system`, and `interval` since the last like it."""
     events = cohort.events[cohort.events["hours"] <= hours]
     row = cohort.stays.index.get_indexer(events["stay"])
     interval = events["hours"].groupby([row, events["measurement"]], observed=True, sort=False).diff()

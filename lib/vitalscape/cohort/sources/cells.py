@@ -95,10 +95,15 @@ def decimal_mark(table: Table, mapping: Mapping) -> str:
 
 
 def _texts(columns: Iterable[pd.Series]) -> pd.Series:
-    distinct = (column.dropna().unique() for column in columns if not types.is_numeric_dtype(column))
-    return pd.Series(
-        [cell.strip() for cells in distinct for cell in cells if isinstance(cell, str)], dtype=str
-    )
+    """The distinct cells that are text, as opposed to true numbers or dates."""
+    found = [pd.Series(dtype=str)]
+    for column in columns:
+        if column.dtype.kind == "O":
+            cells = pd.Series(column.dropna().unique())
+            if not types.is_string_dtype(cells):
+                cells = pd.Series([cell for cell in cells if isinstance(cell, str)], dtype=str)
+            found.append(cells.astype(str).str.strip())
+    return pd.concat(found, ignore_index=True)
 
 
 def numbers(table: Table, heading: str, decimal: str) -> pd.DataFrame:
@@ -140,7 +145,8 @@ def date_orders(table: Table) -> set[str]:
     """The orders of day and month that the table's own dates prove."""
     roles = table.roles.keys() & {"time", "date", "admitted", "discharged", "death_time"}
     texts = _texts(table.column(role) for role in roles)
-    parts = texts[~texts.str.match(r"\d{4}")].str.extract(DAY_AND_MONTH)
+    days = texts.str.replace(r"[ T]\d+:.*", "", regex=True).drop_duplicates()
+    parts = days.str.extract(DAY_AND_MONTH)
     proofs = {"day-first": parts["first"], "month-first": parts["second"]}
     return {order for order, day in proofs.items() if (day.astype(float) > 12).any()}
 

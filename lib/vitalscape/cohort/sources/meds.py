@@ -57,7 +57,9 @@ ON (s.subject_id, s.item, s.order_id, s.n) IS NOT DISTINCT FROM (e.subject_id, e
 
 def files(path: Path, mapping: Any = None, **_: Any) -> list[Path]:
     folder = path.parent if path.suffix.lower() == ".toml" else path
-    shards = sorted(folder.glob("data/**/*.parquet"))
+    # A project's own data/ folder has Parquet files too, in folders that it hides from git.
+    own = {ignore.parent for ignore in folder.glob("data/*/.gitignore")}
+    shards = sorted(file for file in folder.glob("data/**/*.parquet") if own.isdisjoint(file.parents))
     return [*shards, *filter(None, [mapping_file(path, mapping)])] if shards else []
 
 

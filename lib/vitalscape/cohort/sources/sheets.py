@@ -61,6 +61,8 @@ def find_roles(headings: Iterable[Any], mapping: Mapping) -> dict[str, str]:
     texts = [str(heading).strip() for heading in headings]
     spelt = {plain(split_unit(text)[0]): text for text in texts} | {plain(text): text for text in texts}
     found = {role: [spelt[name] for name in mapping.headings(role) if name in spelt] for role in ROLES}
+    if found["stay"] and "patient" not in mapping.columns:  # then a bare "id" may well number the rows
+        found["patient"] = [text for text in found["patient"] if plain(text) != "id"]
     return {role: names[0] for role, names in found.items() if names}
 
 
@@ -120,14 +122,15 @@ def _read_text(file: Path, mapping: Mapping) -> Table:
             f"{file.name} is larger than {LARGEST_TEXT / 1e9:.0f} GB. Split it, or use Parquet."
         )
     encodings = [mapping.encoding] if mapping.encoding else ["utf-8", "windows-1252"]
-    text = io.StringIO(UnicodeDammit(data, user_encodings=encodings).unicode_markup, newline=None)
-    lines = list(islice(text, HEADER_WITHIN))
+    data = (UnicodeDammit(data, user_encodings=encodings).unicode_markup or "").encode()
+    head = data[: 1 << 20].splitlines(keepends=True)[:HEADER_WITHIN]
+    lines = [line.decode(errors="ignore") for line in head]
     splits = {sep: [next(csv.reader([line], delimiter=sep), []) for line in lines] for sep in SEPARATORS}
     (known, above), separator = max((_header_row(rows, mapping), sep) for sep, rows in splits.items())
     if not known:
         raise NoStayColumn(file.name)
     # The lines above the header are blanked, so that the parser's line numbers remain the file's.
-    body = io.StringIO("\n" * -above + "".join(lines[-above:]) + text.read())
+    body = io.BytesIO(b"\n" * -above + data[sum(map(len, head[:-above])) :])
     headings = [*splits[separator][-above], ""]  # the spare column is for rows that end in a separator
     options: dict[str, Any] = {
         "dtype": str,

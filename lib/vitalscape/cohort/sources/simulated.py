@@ -14,7 +14,7 @@ from vitalscape.cohort.audit import Audit
 from vitalscape.cohort.cleaning import Raw
 from vitalscape.errors import VitalscapeError
 
-PLANTED = {"brain": 1.5, "kidney": 1.25, "heart": 0.9, "acid": 0.6}  # log odds of death per SD
+PLANTED = {"brain": 1.9, "kidney": 1.8, "heart": 1.2, "acid": 0.7}  # log odds of death per SD
 MEMORY = 40  # hours over which a hidden state forgets all but 1/e of its past
 LONGEST = 168  # hours
 MOST_STAYS = 100_000
@@ -28,7 +28,7 @@ def read(_: None, catalogue: pd.DataFrame, size: int = 2000, seed: int = 0) -> R
     state = {name: _drift(rng, size) for name in PLANTED}
     decisive_hour = np.minimum(stays["hours"].to_numpy().astype(int), 47)
     risk = sum(weight * state[name][np.arange(size), decisive_hour] for name, weight in PLANTED.items())
-    stays["died"] = risk + 0.02 * (stays["age"] - 64) + rng.logistic(size=size) > 2.6
+    stays["died"] = risk + 0.02 * (stays["age"] - 64) + rng.logistic(size=size) > 2.9
 
     # From here on, arrays hold only the hours that lie within a stay, one stay after another.
     within = np.arange(LONGEST) < stays["hours"].to_numpy()[:, None]

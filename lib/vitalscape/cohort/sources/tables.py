@@ -1,6 +1,6 @@
 """A user's own tables: measurements, long or wide, and facts about each stay."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,22 +10,22 @@ import pandas as pd
 from pandas.api import types
 
 from vitalscape.cohort.audit import Audit
-from vitalscape.cohort.catalogue import plain, spellings
+from vitalscape.cohort.catalogue import plain
 from vitalscape.cohort.cleaning import Raw
 from vitalscape.cohort.cohort import LONGEST_STAY
 from vitalscape.cohort.sources import cells
+from vitalscape.cohort.sources.layout import find_sources, measurement_names, open_tables
 from vitalscape.cohort.sources.mapping import ROLES, Mapping, mapping_file, read_mapping
-from vitalscape.cohort.sources.sheets import SUFFIXES, NoStayColumn, Table, read_tables, split_unit
+from vitalscape.cohort.sources.sheets import Table, split_unit
 from vitalscape.cohort.sources.stay_times import on_one_clock
 from vitalscape.cohort.sources.units import standardise
 from vitalscape.errors import VitalscapeError
 
-Source = Path | pd.DataFrame
 SEXES = dict.fromkeys(["f", "female", "w", "woman"], "female") | dict.fromkeys(["m", "male", "man"], "male")
 
 
 def files(path: Path, outcomes: Any = None, mapping: Any = None, **_: Any) -> list[Path]:
-    named = [source for _, source in _sources(path, outcomes, read_mapping(path, mapping))]
+    named = [source for _, source in find_sources(path, outcomes, read_mapping(path, mapping))]
     return [file for file in (*named, mapping_file(path, mapping)) if isinstance(file, Path)] if named else []
 
 
@@ -33,7 +33,7 @@ def read(source: Any, catalogue: pd.DataFrame, outcomes: Any = None, mapping: An
     path = source if isinstance(source, Path) else None
     settings = read_mapping(path, mapping)
     audit = Audit()
-    tables = _tables(_sources(source, outcomes, settings), settings, catalogue)
+    tables = open_tables(find_sources(source, outcomes, settings), settings, catalogue)
     orders = [cells.date_orders(table) for table in tables]
     # A table whose own dates prove no order follows the others, if they agree.
     readers = [
@@ -46,11 +46,6 @@ def read(source: Any, catalogue: pd.DataFrame, outcomes: Any = None, mapping: An
         for reader, own in zip(readers, facts, strict=True)
         if "time" in reader.table.roles
     ]
-    if not measured:
-        raise VitalscapeError(
-            f"{tables[0].name} has no time column, and no other table has measurements. Call it 'time', "
-            'or give its heading in a mapping file: [columns] time = "...".'
-        )
     facts, measured = _with_common_ids(facts, measured)
     stays, events = on_one_clock(_one_row_per_stay(facts, tables, audit), measured, settings, audit)
     events, units = standardise(events, settings, catalogue, audit)
@@ -59,95 +54,6 @@ def read(source: Any, catalogue: pd.DataFrame, outcomes: Any = None, mapping: An
     )
     events = audit.drop(events, "text that is not a number", events["text"])
     return Raw(settings.name or "Your tables", stays, events, audit, repair=False, units=units)
-
-
-def _sources(source: Any, outcomes: Any, mapping: Mapping) -> list[tuple[str, Source]]:
-    """Each file or DataFrame with what it is said to hold: "events", "outcomes", or "" if nothing is said."""
-    found: list[tuple[str, Any]] = []
-    if not isinstance(source, Path):
-        found = [("events", frame) for frame in (source if isinstance(source, list | tuple) else [source])]
-    elif source.is_dir() or source.suffix.lower() == ".toml":
-        folder = source if source.is_dir() else source.parent
-        named = {"events": mapping.events, "outcomes": mapping.outcomes if outcomes is None else []}
-        found = [(kind, folder / name) for kind, names in named.items() for name in names]
-        if not mapping.events:
-            taken = {file.resolve() for _, file in found} | {
-                Path(outcomes).resolve() if isinstance(outcomes, str | Path) else None
-            }
-            visible = (file for file in sorted(folder.iterdir()) if not file.name.startswith((".", "~$")))
-            found += [
-                ("", file) for file in visible if file.name.lower().endswith(SUFFIXES) and file not in taken
-            ]
-    elif source.name.lower().endswith(SUFFIXES):
-        beside = mapping.outcomes if outcomes is None else []
-        found = [("events", source), *(("outcomes", source.parent / name) for name in beside)]
-    if outcomes is not None:
-        found.append(("outcomes", outcomes))
-    found = [(kind, Path(each) if isinstance(each, str) else each) for kind, each in found]
-    for _, each in found:
-        if not isinstance(each, Path | pd.DataFrame):
-            raise VitalscapeError(f"A table must be a path or a DataFrame, not {type(each).__name__}.")
-        if isinstance(each, Path) and not each.exists():
-            raise VitalscapeError(f"There is no file {each.name}.")
-    return found
-
-
-def _tables(sources: list[tuple[str, Source]], mapping: Mapping, catalogue: pd.DataFrame) -> list[Table]:
-    """Every table, with only the roles that suit its kind. One of measurements has the role "time"."""
-    tables = []
-    for kind, source in sources:
-        try:
-            found = read_tables(source, mapping, f"The {kind} DataFrame")
-        except NoStayColumn:
-            if kind or len(sources) == 1 or not str(source).lower().endswith(".txt"):
-                raise
-            continue  # a licence or a read-me
-        for table in found:
-            kind_of_table = kind if len(found) == 1 else ""
-            tables.append(replace(table, roles=_roles(table, kind_of_table, mapping, catalogue)))
-    headings = {
-        plain(name)
-        for table in tables
-        for heading in table.cells
-        for name in (heading, split_unit(heading)[0])
-    }
-    for role, names in mapping.columns.items():
-        if not headings & set(map(plain, names)):
-            raise VitalscapeError(
-                f"No table has the column {names[0]!r}, which the mapping gives for {role}."
-            )
-    if not tables:
-        raise NoStayColumn("The source")
-    return tables
-
-
-def _roles(table: Table, kind: str, mapping: Mapping, catalogue: pd.DataFrame) -> dict[str, str]:
-    roles = dict(table.roles)
-    if table.cells.empty:
-        raise table.error("there are no rows under the header.")
-    if "time" not in roles and "date" in roles:
-        roles["time"] = roles.pop("date")
-    long = kind != "outcomes" and bool(roles.keys() & {"measurement", "value"})
-    known = spellings(catalogue.drop("weight")).keys() | set(map(plain, mapping.measurements))
-    measures = any(plain(split_unit(heading)[0]) in known for heading in table.cells)
-    repeats = table.column("stay").duplicated().any()
-    wide = kind == "events" or (
-        not kind
-        and (measures and repeats or "time" in roles and (measures or repeats and "died" not in roles))
-    )
-    for role in ["time", "measurement", "value"] if long else ["time"] if wide else []:
-        if role not in roles:
-            raise table.error(
-                f"there is no {role} column. Call it {role!r}, or give its heading in a mapping file: "
-                f'[columns] {role} = "...".'
-            )
-    # "hours" is the time of a measurement or the length of a stay, and "unit" is of a value or a hospital.
-    if (long or wide) and roles.get("length") == roles["time"]:
-        del roles["length"]
-    if long and roles.get("ward") == roles.get("unit"):
-        roles.pop("ward", None)
-    unsuitable = [] if long else ["unit", "measurement", "value"] + ([] if wide else ["time", "date"])
-    return {role: heading for role, heading in roles.items() if role not in unsuitable}
 
 
 @dataclass(frozen=True)
@@ -199,12 +105,13 @@ class _Reader:
                     f"{roles['died']!r} is not yes or no (1/0, yes/no, true/false, dead/alive).", unread
                 )
         if "age" in roles:
-            facts["age"] = cells.numbers(table, roles["age"], self.decimal)["value"]
+            age = cells.numbers(table, roles["age"], self.decimal)["value"]
+            facts["age"] = age.where(age.between(0, 120))
         if "sex" in roles:
             facts["sex"] = cells.per_distinct(table.column("sex"), lambda text: text.str.lower().map(SEXES))
         if "ward" in roles:
             facts["unit"] = cells.per_distinct(table.column("ward"), lambda text: text.mask(text == ""))
-        known = spellings(catalogue).keys() | set(map(plain, self.mapping.measurements))
+        known = measurement_names(self.mapping, catalogue)
         for heading in self.spare_columns():
             if "time" in roles and plain(split_unit(heading)[0]) in known:
                 continue

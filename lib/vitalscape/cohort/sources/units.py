@@ -31,7 +31,8 @@ def standardise(
     own_names: dict[str, str] = {}
     own_units: dict[str, str] = {}
     value = events["value"].to_numpy(float, copy=True)
-    names, code = [], np.zeros(len(events), int)
+    names: list[str] = []
+    code = np.zeros(len(events), int)
 
     for (table, label, unit), rows in events.groupby(
         ["table", "label", "unit"], observed=True
