@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - beautifulsoup4>=4.12
   - distributed>=2025.1
   - ipykernel>=6.29
   - jinja2>=3.1

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -55,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.set_defaults(command=_predict)
     predict.add_argument("model", type=Path, metavar="MODEL", help="a file from RiskModel.save")
     predict.add_argument("--data", required=True, metavar="SOURCE", help=SOURCE_HELP)
-    predict.add_argument("--out", type=Path, metavar="FILE", help="a CSV file (default: in data/predictions)")
+    predict.add_argument("--out", type=Path, metavar="FILE", help="a new CSV file (default: in data/)")
     return parser
 
 
@@ -80,8 +81,16 @@ def _init(options: argparse.Namespace) -> None:
 def _predict(options: argparse.Namespace) -> None:
     from vitalscape.report.tables import write_csv
 
+    if options.out and options.out.exists():
+        raise VitalscapeError(f"{options.out} already exists. Remove it, or choose another name.")
     model = vitalscape.RiskModel.load(options.model)
-    risks = model.predict(vitalscape.load(options.data))
-    out = options.out or data_dir("predictions") / f"{options.model.stem}-{Path(options.data).stem}.csv"
+    cohort = vitalscape.load(options.data)
+    with warnings.catch_warnings(record=True) as cautions:
+        risks = model.predict(cohort)
+    for caution in cautions:
+        print(f"vitalscape: {caution.message}", file=sys.stderr)
+    # Two hospitals' exports may well have the same name, so the file also carries the data's fingerprint.
+    name = f"{options.model.stem}-{Path(options.data).resolve().stem}-{cohort.fingerprint[:8]}.csv"
+    out = options.out or data_dir("predictions") / name
     write_csv(risks.rename("risk").reset_index(), out)
     print(f"Scored {risks.count():,} of {len(risks):,} stays into {out}. For research, not for care.")

@@ -4,11 +4,15 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import nbformat
+import pandas as pd
 import pytest
 
+import vitalscape as vs
 from vitalscape.cli import main
+from vitalscape.cohort import prepared
 from vitalscape.report.kernel import masked
 
 pytestmark = pytest.mark.xdist_group("runner")
@@ -114,7 +118,7 @@ def test_a_notebook_may_end_early_and_a_failure_leaves_earlier_reports_whole(pro
 
     assert main(["run"]) == 1
     message = capsys.readouterr().err
-    assert re.search(r"02_broken failed in cell 5 .*\nKeyError", message)
+    assert re.search(r"02_broken failed in cell 5:\nKeyError", message)
     assert len(message.splitlines()) <= 4
     assert "73539" not in message
     assert "ICU-73539" in (project / "data/failures/traceback.txt").read_text()
@@ -162,3 +166,23 @@ def test_plain_papermill_reads_false_as_false_and_saves_no_value_when_it_fails(p
 def test_masking_keeps_the_names_that_the_cell_itself_holds():
     assert masked("name 'colour' is not defined", "plot(colour)") == "name 'colour' is not defined"
     assert masked("bad 'Smith' 7.25 in /home/me/a.csv\nrow 2", "load(x)") == "bad … … in …"
+
+
+def test_predict_writes_the_models_risks_under_data_and_overwrites_nothing(project, planted, capsys):
+    model = vs.RiskModel(members=2).fit(planted.subset(planted.stays.index[:600]))
+    model.save("model.npz")
+    others = planted.subset(planted.stays.index[600:700])
+    others = replace(others, simulated=False, events=others.events.query("measurement != 'BUN'"))
+    prepared.save(others, project / "ward")
+
+    assert main(["predict", "model.npz", "--data", "ward"]) == 0
+    assert "BUN" in capsys.readouterr().err
+    (written,) = project.glob("data/predictions/*.csv")
+    with pytest.warns(UserWarning):
+        expected = model.predict(others)
+    pd.testing.assert_series_equal(
+        pd.read_csv(written, index_col="stay")["risk"], expected, check_dtype=False
+    )
+
+    assert main(["predict", "model.npz", "--data", "ward", "--out", "ward/stays.parquet"]) == 1
+    assert "already exists" in capsys.readouterr().err

@@ -99,14 +99,23 @@ def _execute(name: str, notebook: Any, values: dict[str, Any]) -> Any:
         )
     except DeadKernelError:
         raise VitalscapeError(f"{name} failed: Python was killed, perhaps for want of memory.") from None
-    own_cells = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.tags]
+    if failure := _failure(executed):
+        raise VitalscapeError(f"{name} failed in {failure}")
+    return executed
+
+
+def _failure(notebook: Any) -> str | None:
+    """Where and why a notebook failed. Cells are counted as in its file."""
+    section = ""
+    own_cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
     for number, cell in enumerate(own_cells, 1):
+        if cell.cell_type == "markdown" and cell.source.startswith("## "):
+            section = f" ({cell.source.splitlines()[0].lstrip('# ')})"
         for error in (output for output in cell.get("outputs", []) if output.output_type == "error"):
             if (error.ename, error.evalue) != ("SystemExit", "0"):
-                cause = error.evalue if error.ename == "VitalscapeError" else f"{error.ename}: {error.evalue}"
-                first_line = cell.source.partition("\n")[0]
-                raise VitalscapeError(f"{name} failed in cell {number} ({first_line[:70]}):\n{cause}")
-    return executed
+                kind = "" if error.ename == "VitalscapeError" else f"{error.ename}: "
+                return f"cell {number}{section}:\n{kind}{error.evalue}"
+    return None
 
 
 def _shareable(notebook: Any) -> Any:

@@ -1,10 +1,11 @@
 """One look for every figure: sized for a report's column, in colours that survive colour blindness."""
 
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette. Blue and orange also differ in lightness, so the usual pair prints in grey.
 BLUE, ORANGE, GREEN, RED, SKY, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
@@ -13,13 +14,14 @@ COLOURS = [BLUE, ORANGE, GREEN, RED, SKY, PURPLE]
 MARKERS = ["o", "s", "^", "D", "v", "P"]
 DASHES = ["-", "--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1))]
 WIDTH = 7.2  # inches
+TITLE_LETTERS = 72  # as many as fit in that width
 
 RC: dict[Any, Any] = {
     "font.size": 10,
     "text.color": INK,
     "figure.figsize": (WIDTH, 3.8),
     "figure.constrained_layout.use": True,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -45,7 +47,9 @@ RC: dict[Any, Any] = {
 
 def figure(title: str, rows: int = 1, columns: int = 1, height: float = 3.8, **options: Any) -> Any:
     """`(figure, axes)` under a `title` that states the finding. `options` go to `Figure.subplots`."""
+    lines = len(wrap(title, TITLE_LETTERS)) or 1
+    title = fill(title, min(TITLE_LETTERS, len(title) // lines + 12))  # even lines leave no word stranded
     with mpl.rc_context(RC):
         canvas = Figure(figsize=(WIDTH, height))
-        canvas.suptitle(fill(title, 72), x=0.01, ha="left", fontsize=11, fontweight="bold", parse_math=False)
+        canvas.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold", parse_math=False)
         return canvas, canvas.subplots(rows, columns, **options)

@@ -13,6 +13,7 @@ from vitalscape.storage import replacing
 
 FEWEST_SHOWN = 11
 COUNT_COLUMNS = {"stays", "patients", "events", "deaths", "n"}
+NUMBERS = re.compile(r"[<>+−-]?\d([\d.,e%()+−<> -]|to|of)*")  # such as "<11" or "0.81 (0.79 to 0.83)"
 
 
 def is_small(n: Any) -> Any:
@@ -29,7 +30,7 @@ def count(n: float, of: float | None = None) -> str:
     return f"{n:,.0f} ({n / of:.1%})" if of else f"{n:,.0f}"
 
 
-def interval(value: float, low: float, high: float, form: str = ".3f") -> str:
+def interval(value: float, low: float, high: float, form: str = "z.3f") -> str:
     """Such as "0.812 (0.790 to 0.833)". A dash between the limits could be read as a minus sign."""
     return "–" if pd.isna(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
 
@@ -71,7 +72,8 @@ def columns_of(frame: pd.DataFrame, formats: Mapping[str, str]) -> list[dict[str
     columns = []
     for name, values in frame.items():
         texts = [cell_text(value, formats.get(name)) for value in values]
-        numeric = all(text.lstrip("<>+-−")[:1].isdigit() or text in ("–", "") for text in texts)
+        filled = [text for text in texts if text not in ("–", "")]
+        numeric = 2 * sum(bool(NUMBERS.fullmatch(text)) for text in filled) >= len(filled)
         columns.append({"name": cell_text(name), "texts": texts, "numeric": numeric})
     return columns
 

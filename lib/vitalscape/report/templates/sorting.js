@@ -8,9 +8,9 @@ window.vitalscapeSort ??= (event) => {
 
   const numeric = heading.classList.contains("vs-number");
   const text = (row) => row.cells[heading.cellIndex].textContent;
-  const missing = (row) => ["–", ""].includes(text(row));
   const number = (row) =>
     parseFloat(text(row).replace(/[<>,]/g, "").replace("−", "-")) - (text(row)[0] === "<" ? 1e-9 : 0);
+  const missing = (row) => (numeric ? isNaN(number(row)) : ["–", ""].includes(text(row)));
   const compare = (a, b) =>
     (numeric && number(a) - number(b)) || text(a).localeCompare(text(b), "en", { numeric: true });
   const body = heading.closest("table").tBodies[0];

@@ -1,0 +1,129 @@
+"""The notebooks as committed, and what their reports may and may not hold."""
+
+import base64
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from vitalscape.cli import main
+from vitalscape.report.parameters import DECLARED, declared
+from vitalscape.report.project import find_notebooks, packaged_notebooks
+from vitalscape.report.rendering import contents
+
+pytestmark = pytest.mark.xdist_group("notebooks")
+
+ROOT = Path(__file__).parents[2]
+NOTEBOOKS = {path.stem: nbformat.read(path, 4) for path in sorted(packaged_notebooks().glob("*.ipynb"))}
+PLANTED = re.compile(r"(?<![\d.])(735,?19\d,?\d{3}|846,?27\d,?\d{3}|287\.6\d*)\b|Zanzibar")
+
+
+def everything_in(path):
+    """A file's text with its embedded figures and CSV files unpacked, less the coordinates of drawings."""
+    text = path.read_text(encoding="utf-8")
+    text = re.sub(
+        r"base64,([\w+/=]+)", lambda found: base64.b64decode(found[1]).decode(errors="ignore"), text
+    )
+    return re.sub(r'\b(d|c?x\d?|c?y\d?|width|height|transform|viewBox|points)=\\?"[^"]*"', "", text)
+
+
+def leaks(folder):
+    return {
+        path.name: found[0] for path in folder.iterdir() if (found := PLANTED.search(everything_in(path)))
+    }
+
+
+def settings_of(notebook):
+    (source,) = [cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    assert source.startswith(DECLARED)
+    return declared(source)
+
+
+def test_committed_notebooks_have_no_outputs():
+    assert [name for name, each in NOTEBOOKS.items() if any(cell.get("outputs") for cell in each.cells)] == []
+
+
+def test_a_parameter_has_one_rule_everywhere_and_is_documented():
+    rules = defaultdict(set)
+    for notebook in NOTEBOOKS.values():
+        for name, parameter in settings_of(notebook).items():
+            rules[name].add(parameter.rule)
+    assert {name: found for name, found in rules.items() if len(found) > 1 or "anything" in found} == {}
+    manual = (ROOT / "docs/notebooks.md").read_text(encoding="utf-8")
+    assert [name for name in rules if f"| `{name}` |" not in manual] == []
+
+
+def test_the_replication_joins_a_plain_run_only_at_full_effort():
+    assert [len(find_notebooks([], everything)) for everything in (False, True)] == [7, 8]
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_each_report_has_a_finding_its_figures_and_the_banner(reports, name):
+    parts = contents(nbformat.read(reports / f"{name}.ipynb", 4))["parts"]
+    (finding,) = parts["finding"]
+    assert parts["figure"], f"it ended early: {finding['headline']}"
+    page = (reports / f"{name}.html").read_text(encoding="utf-8")
+    assert "Simulated data." in page
+    assert not re.search(r"\b(nan|NaN|None|inf)\b", re.sub(r"(?s)<script.*?</script>|<[^>]*>", "", page))
+    assert f'href="{name}.html"' in (reports / "index.html").read_text(encoding="utf-8")
+
+
+def test_no_output_holds_a_planted_id_or_value(reports):
+    assert leaks(reports) == {}
+
+
+def test_no_output_holds_a_local_path(reports):
+    for path in reports.iterdir():
+        text = everything_in(path)
+        assert not [place for place in ("private place", str(ROOT), sys.prefix) if place in text], path.name
+
+
+def test_the_search_would_find_a_leak_in_a_figure_or_a_download(tmp_path, write_notebook):
+    figure = "from vitalscape.report import style\npage.figure(style.figure(str(287 + 0.6431))[0], 'alt')"
+    table = "page.table(pd.DataFrame({'id': [1, 735 * 10**6 + 190_012]}), 'Ids', rows=1)"
+    for name, cell in {"figure": figure, "table": table}.items():
+        notebook = write_notebook(tmp_path / f"{name}.ipynb", cell)
+        assert main(["run", str(notebook), "--out", str(tmp_path / "out")]) == 0
+    assert set(leaks(tmp_path / "out")) == {"figure.html", "figure.ipynb", "table.html", "table.ipynb"}
+
+
+@pytest.fixture
+def own_tables(planted, tmp_path):
+    """The planted cohort as a user would export it."""
+    few = planted.subset(planted.stays.index[:300])
+    (tmp_path / "ward").mkdir()
+    few.events.to_csv(tmp_path / "ward/events.csv", index=False)
+    few.stays[["patient", "died", "age", "sex", "unit"]].to_csv(tmp_path / "ward/outcomes.csv")
+    return tmp_path / "ward"
+
+
+def test_nothing_leaks_from_a_users_own_tables_even_when_the_run_fails(own_tables, tmp_path, capfd):
+    command = ["run", "01", "--data", str(own_tables), "--out", str(tmp_path / "out")]
+    assert main(command) == 0
+    before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    assert b"imulated data" not in before["01_prepare.html"]
+
+    with (own_tables / "outcomes.csv").open("a") as outcomes:
+        outcomes.write(
+            "735190003,846270003,1,287.6431,male,Zanzibar\n735190003,846270003,0,60,male,Zanzibar\n"
+        )
+    assert main(command) == 1
+    terminal = "".join(capfd.readouterr())
+    assert re.search(r"01_prepare failed in cell \d.*\n.*outcomes.csv", terminal)
+    assert not PLANTED.search(terminal)
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+    assert leaks(tmp_path / "out") == {}
+
+
+@pytest.mark.parametrize("demo", ["mimic-iii-demo", "mimic-iv-demo"])
+def test_a_demo_runs_through_every_notebook_and_gives_no_meaningless_score(real_data, demo, tmp_path):
+    assert (
+        main(["run", *NOTEBOOKS, "--data", str(real_data / demo), "--effort=quick", f"--out={tmp_path}"]) == 0
+    )
+    for name in ("02_survey", "03_correlation", "04_time_windows", "05_landscape", "06_evaluate"):
+        (finding,) = contents(nbformat.read(tmp_path / f"{name}.ipynb", 4))["parts"]["finding"]
+        assert "too few" in finding["headline"]
+    assert "doi:10.13026" in (tmp_path / "index.html").read_text(encoding="utf-8")
