@@ -73,3 +73,11 @@ def solve(lower: np.ndarray, vector: np.ndarray) -> np.ndarray:
         for k in range(i):
             out[k] -= lower[i, k] * value
     return out
+
+
+@compiled
+def add_outer(matrix: np.ndarray, factor: float, a: np.ndarray, b: np.ndarray) -> None:
+    for i in range(a.size):
+        scale = factor * a[i]
+        for j in range(b.size):
+            matrix[i, j] += scale * b[j]

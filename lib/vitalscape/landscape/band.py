@@ -10,6 +10,7 @@ from vitalscape.fitting.quasi_newton import MEMORY, limited_direction, add_scale
 from vitalscape.landscape.algebra import norm, plus, scaled
 
 IMAGES = 9
+ITERATIONS = 80
 SPRING = 0.03  # in units of the straight band's height over the squared spacing of its images
 
 
@@ -58,14 +59,12 @@ def tighten(
     return costs
 
 
-def summits(
-    problem: Any, start: np.ndarray, end: np.ndarray, iterations: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def summits(problem: Any, start: np.ndarray, end: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """The images of a relaxed band that are higher than both neighbours, each with the band's direction."""
     band = np.linspace(start, end, IMAGES + 2)
     softness = np.tile(getattr(problem, "softness", np.ones(start.size)), len(band))
     straight = tighten(problem, band, softness, 0.0, 1)
     spring = SPRING * np.ptp(straight) / np.sum((band[1] - band[0]) ** 2)
-    costs = tighten(problem, band, softness, spring, iterations)
+    costs = tighten(problem, band, softness, spring, ITERATIONS)
     tops = [i for i in range(1, IMAGES + 1) if costs[i - 1] < costs[i] >= costs[i + 1]]
     return [(band[i], band[i + 1] - band[i - 1]) for i in tops or [1 + np.argmax(costs[1:-1])]]

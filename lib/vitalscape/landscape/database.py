@@ -103,9 +103,12 @@ class Landscape:
                 for table, rows in other.rows.items():
                     self.rows[table].extend(rows)
                 return
-            ids = [0, *(self.add_minimum(point) for point in other.rows["minima"])]
+            now = len(self.rows["searches"])
+            ids = [0, *(self.add_minimum(point._replace(search=now)) for point in other.rows["minima"])]
             for point in other.rows["transition_states"]:
-                self.add_transition_state(point, ids[point.minimum_1], ids[point.minimum_2])
+                self.add_transition_state(
+                    point._replace(search=now), ids[point.minimum_1], ids[point.minimum_2]
+                )
 
     def save(self, path: str | Path) -> "Landscape":
         """Store this landscape in a new file, or add it to a file of the same surface; return that one."""
@@ -186,7 +189,7 @@ class Landscape:
 
     def _add(self, table: str, point: Point) -> int:
         self._forget_tables()
-        return self.rows[table].add(self.surface, point._replace(search=len(self.rows["searches"])))
+        return self.rows[table].add(self.surface, point)
 
     def _forget_tables(self) -> None:
         for table in ("minima", "transition_states"):

@@ -117,7 +117,7 @@ def _add_starts(land: Landscape, starts: np.ndarray) -> None:
     points = [describe(land.surface, end.weights)[0] for end in ends if end.converged]
     with land.recording():
         for point in points:
-            land.add_minimum(point)
+            land.add_minimum(point._replace(search=len(land.rows["searches"])))
 
 
 def _search(
@@ -185,17 +185,20 @@ def _store(land: Landscape, results: list[tuple[Task, list[Point]]]) -> list[Tas
     waiting, descents = Points(), []
     with land.recording():
         for task, points in results:
-            before = len(waiting) + len(land.rows["minima"])
+            number = task.search or len(land.rows["searches"]) + 1
+            points = [point._replace(search=number) for point in points]
             if task.move == "descend":
                 if points:
                     land.add_transition_state(points[0], *map(land.add_minimum, points[1:]))
                 continue
+            before = len(descents) + len(land.rows["minima"])
             for point in points:
                 if task.move == "hop":
                     land.add_minimum(point)
-                elif not land.rows["transition_states"].find(land.surface, point.cost, point.weights):
-                    if waiting.add(land.surface, point) > len(descents):
-                        descents.append(task._replace(move="descend", weights=(point.weights,)))
-            new = len(waiting) + len(land.rows["minima"]) - before
+                    continue
+                known = land.rows["transition_states"].find(land.surface, point.cost, point.weights)
+                if not known and waiting.add(land.surface, point) > len(descents):
+                    descents.append(task._replace(move="descend", weights=(point.weights,), search=number))
+            new = len(descents) + len(land.rows["minima"]) - before
             land.rows["searches"].append(Search(task.move, task.origin, task.target, new))
     return descents

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vitalscape.fitting.minimizer import POLISHED
+from vitalscape.fitting.kernels import evaluate, hessian
+from vitalscape.fitting.minimizer import POLISHED, search_space
 
 SAME_COST = 1e-9
 SAME_PLACE = 1e-4
@@ -23,18 +24,23 @@ class Point(NamedTuple):
     weights: np.ndarray
     log_product: float  # sum of the logs of the positive Hessian eigenvalues
     symmetry_order: float
-    search: int = 0  # how many searches had been made when it was found
+    search: int = 0  # the search that found it
     minimum_1: int = 0
     minimum_2: int = 0
 
 
 def describe(surface: Any, weights: np.ndarray) -> tuple[Point, int | None]:
     """The point at `weights`, and its number of downhill directions: None if it is not stationary."""
-    curvatures = np.linalg.eigvalsh(surface.hessian(weights))
-    order = surface.symmetry_order(weights) if hasattr(surface, "symmetry_order") else 1
+    problem, reduce, _ = search_space(surface)
+    x = reduce(weights)
+    cost = evaluate(problem, x, gradient := np.empty_like(x), True)
+    curvatures = np.linalg.eigvalsh(hessian(problem, x, True))
     log_product = np.log(curvatures[curvatures > 0]).sum()
-    point = Point(float(surface.cost(weights)), weights, float(log_product), float(order))
-    stationary = np.sqrt(np.mean(np.square(surface.gradient(weights)))) <= POLISHED
+    if x.size < weights.size:  # the directions that a network's search leaves out feel only the penalty
+        log_product += (weights.size - x.size) * np.log(2 * surface.penalty)
+    order = surface.symmetry_order(weights) if hasattr(surface, "symmetry_order") else 1
+    stationary = gradient @ gradient <= POLISHED**2 * weights.size
+    point = Point(cost, weights, float(log_product), float(order))
     return point, int((curvatures <= 0).sum()) if stationary else None
 
 

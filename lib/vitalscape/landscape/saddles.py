@@ -10,11 +10,9 @@ from vitalscape.fitting.kernels import evaluate, hessian
 from vitalscape.fitting.minimizer import POLISHED
 from vitalscape.fitting.quasi_newton import dot
 from vitalscape.landscape.algebra import factorise, least_shift, norm, plus, scaled, solve, times
+from vitalscape.landscape.relaxation import relax
 
-MOST_STEPS = 40  # most successes take under 25, and a fresh start is likelier to succeed than a long walk
-_SINGLE_GRADIENT = 2e-6  # float32 is followed down to a gradient of this length
-_ROUNDING = 3e-7
-_TINY = 1e-300
+MOST_STEPS = 24  # most successes take under 15, and a fresh start is likelier to succeed than a long walk
 
 
 @compiled
@@ -25,39 +23,6 @@ def _lowest_mode(matrix: np.ndarray, guess: np.ndarray, shift: float, lower: np.
         guess = solve(lower, guess)
         guess = scaled(1 / norm(guess), guess)
     return guess
-
-
-@compiled
-def _project(matrix: np.ndarray, direction: np.ndarray) -> None:
-    """Cut a unit direction off from the rest of the matrix, and give it a curvature of one."""
-    pull = times(matrix, direction)
-    pull = plus(pull, -(dot(pull, direction) + 1) / 2, direction)
-    for i in range(pull.size):
-        for j in range(pull.size):
-            matrix[i, j] -= pull[i] * direction[j] + direction[i] * pull[j]
-
-
-@Portable
-def _relax(
-    problem: Any, x: np.ndarray, direction: np.ndarray, lower: np.ndarray, stride: float, exact: bool
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """A few Newton steps across `direction`: where they end, the gradient there, and if the first held."""
-    g, trial_g = np.empty(x.size), np.empty(x.size)
-    cost, size, trusted = evaluate(problem, x, g, exact), 1.0, True
-    for attempt in range(4):
-        across = plus(g, -dot(g, direction), direction)
-        move = solve(lower, across)
-        size = min(size, 2 * stride / (norm(move) + _TINY))
-        trial = plus(x, -size, move)
-        trial_cost = evaluate(problem, trial, trial_g, exact)
-        rise = trial_cost - cost
-        if abs(rise) < _ROUNDING * max(1.0, abs(cost)):  # lost in rounding: ask the slopes
-            rise = -dot(across, move) - dot(trial_g, move)
-        if rise <= 0:
-            x, cost, g, trial_g = trial, trial_cost, trial_g, g
-        else:
-            size, trusted = 0.3 * size, trusted and attempt > 0
-    return x, g, trusted
 
 
 @Portable
@@ -71,8 +36,8 @@ def climb(
     """
     g, lower = np.empty(x.size), np.zeros((x.size, x.size))
     direction = previous = scaled(1 / norm(direction), direction)
-    exact, reach, curvature, damping = settle < 0, stride, 0.0, 0.0
-    evaluate(problem, x, g, exact)
+    exact, reach, curvature = settle < 0, stride, 0.0
+    cost = evaluate(problem, x, g, exact)
     for step in range(MOST_STEPS):
         matrix = hessian(problem, x, exact)
         if step < settle:
@@ -82,20 +47,16 @@ def climb(
             move = scaled((reach if step == 0 or dot(g, direction) > 0 else -reach) / norm(move), move)
         else:
             if exact and norm(g) < POLISHED:
-                return x, evaluate(problem, x, g, exact)
+                return x, cost
             direction = _lowest_mode(matrix, direction, -1.2 * min(curvature, 0.0), lower)
             curvature, slope = dot(direction, times(matrix, direction)), dot(g, direction)
-            move = scaled(slope / (max(abs(curvature), abs(slope) / reach) + _TINY), direction)
-            exact = exact or norm(g) < _SINGLE_GRADIENT
+            move = scaled(slope / (max(abs(curvature), abs(slope) / reach) + 1e-300), direction)
         if step > 0 and dot(move, previous) < 0 and norm(move) > reach / 2:  # overshot
             reach, move = reach / 2, scaled(0.5, move)
         else:
             reach = min(stride, 1.2 * reach)
         previous = move
-        _project(matrix, direction)
-        damping = least_shift(matrix, damping, lower)
-        if not damping < math.inf:
+        x, cost, g, exact = relax(problem, plus(x, 1.0, move), matrix, direction, x, 0.0, stride, exact)
+        if math.isnan(cost):
             break
-        x, g, trusted = _relax(problem, plus(x, 1.0, move), direction, lower, stride, exact)
-        damping = damping / 5 if trusted else max(4 * damping, abs(dot(g, direction)) / stride)
     return x, math.nan

@@ -10,7 +10,7 @@ from vitalscape.fitting.moves import perturb
 from vitalscape.fitting.network import Network
 from vitalscape.landscape.band import summits
 from vitalscape.landscape.descent import slide
-from vitalscape.landscape.points import Point, describe
+from vitalscape.landscape.points import Point, aligned, describe
 from vitalscape.landscape.saddles import climb
 
 
@@ -23,6 +23,7 @@ class Task(NamedTuple):
     weights: tuple[np.ndarray, ...]
     length: float
     seed: int = 0
+    search: int = 0  # for a descent, the search that found its saddle
 
 
 def perform(surface: Any, tasks: list[Task]) -> list[list[Point]]:
@@ -44,17 +45,17 @@ def perform(surface: Any, tasks: list[Task]) -> list[list[Point]]:
 
 def _seek(surface: Any, task: Task, rng: np.random.Generator) -> list[Point]:
     problem, reduce, expand = search_space(surface)
-    x, *others = map(reduce, task.weights)
-    if task.move == "band":
-        # A loose band finds new saddles sooner; a tight one more often finds those on the way.
-        guesses, settle = summits(problem, x, others[0], 130 if rng.random() < 0.25 else 30), 2
+    weights = task.weights[0]
+    x, stride, settle = reduce(weights), task.length * rng.uniform(0.15, 0.45), 0
+    if task.move == "climb":
+        guesses = [(x, _soft_direction(problem, x, rng))]
     elif task.move == "shrink":  # many of a network's paths pass where one node has almost no effect
-        nodes, biases = surface.unpack(task.weights[0])
+        nodes, biases = surface.unpack(weights)
         node = nodes * (np.arange(len(nodes)) == rng.integers(len(nodes)))[:, None]
-        guesses, settle = [(x, 0.1 * rng.normal(size=x.size) - reduce(surface.pack(node, 0 * biases)))], 0
+        guesses = [(x, 0.1 * rng.normal(size=x.size) - reduce(surface.pack(node, 0 * biases)))]
     else:
-        guesses, settle = [(x, _soft_direction(problem, x, rng))], 0
-    stride = task.length * rng.uniform(0.1, 0.4)
+        end = reduce(aligned(surface, task.weights[1], weights))
+        guesses, settle = (summits(problem, x, end), 2) if task.move == "band" else ([(x, end - x)], 0)
     ends = [climb(problem, start, direction, stride, settle) for start, direction in guesses]
     return [Point(cost, expand(end), np.nan, np.nan) for end, cost in ends if np.isfinite(cost)]
 
@@ -94,7 +95,7 @@ def _ends(surface: Any, saddle: np.ndarray, length: float, sides: tuple[int, ...
     curvatures, modes = _modes(problem, x)
     ends, gradient = [], np.empty_like(x)
     for side in sides:
-        push = 0.02 * length * side * modes[:, 0]
+        push = 0.05 * length * side * modes[:, 0]
         for _ in range(20):  # start where the surface is still quadratic, and so the path is straight
             evaluate(problem, x + push, gradient, True)
             if abs(gradient @ push / (curvatures[0] * (push @ push)) - 1) < 0.3:
