@@ -51,7 +51,9 @@ def main() -> None:
     risk = tested["Networks"]
     burden = deterioration.alarm_burden(samples[test], risk > threshold, evaluation)
     print(f"At the validation threshold of {threshold}:")
-    for name, estimate in (evaluation.measures(risk, threshold) | burden | evaluation.calibration(risk)).items():
+    for name, estimate in (
+        evaluation.measures(risk, threshold) | burden | evaluation.calibration(risk)
+    ).items():
         print(f"  {name}: {estimate:.3f}")
 
 

@@ -26,7 +26,9 @@ def written(frame: pd.DataFrame, label: str, columns: Mapping[str, tuple[str, st
     """Some of `frame` as text. `columns` gives each one's heading and format, and `label` heads the index."""
 
     def text(value: Any, form: str) -> str:
-        return "–" if pd.isna(value.value if isinstance(value, Estimate) else value) else format(value, form)
+        parts = np.array(value, dtype=float, ndmin=1)
+        against_itself = form.startswith("+") and not parts.any()
+        return "–" if np.isnan(parts[0]) or against_itself else format(value, form)
 
     shown = {title: [text(value, form) for value in frame[name]] for name, (title, form) in columns.items()}
     return pd.DataFrame(shown, frame.index.rename(label))
@@ -66,12 +68,10 @@ def show_models(page: Page, compared: pd.DataFrame) -> None:
         "auprc": ("AUPRC", ".2f"),
         "brier": ("Brier score", ".3f"),
     }
-    table = written(ordered.iloc[::-1], "Model", columns)
-    table.loc[ours, "Our lead in AUROC"] = "–"
     note = f"{INTERVALS} AUPRC is the area under the precision-recall curve. A lower Brier score is better."
     for name, share in compared["coverage"][compared["coverage"] < 1].items():
         note += f" {name} is compared on the {min(share, 0.99):.0%} that have it."
-    page.table(table, "Every model, on the same test patients", note)
+    page.table(written(ordered.iloc[::-1], "Model", columns), "Every model, on the same test patients", note)
 
 
 def show_curves(page: Page, evaluation: Evaluation, scores: pd.DataFrame) -> None:
@@ -105,9 +105,14 @@ def show_calibration(page: Page, evaluation: Evaluation, risk: ArrayLike) -> dic
     """The calibration plot beside net benefit. Returns `Evaluation.calibration`."""
     found, bins = evaluation.calibration(risk), evaluation.reliability(risk)
     slope, ratio = found["slope"], found["observed / expected"]
-    level = "agree with" if ratio.covers(1) else "are lower than" if ratio.low > 1 else "are higher than"
-    reach = "" if slope.covers(1) else ", and are too extreme" if slope.high < 1 else ", and are too cautious"
-    title = f"On average the predicted risks {level} what happened{reach}"
+    faults = {
+        "too low on average": ratio.low > 1,
+        "too high on average": ratio.high < 1,
+        "too widely spread": slope.high < 1,
+        "too narrowly spread": slope.low > 1,
+    }
+    judged = " and ".join(fault for fault, clear in faults.items() if clear) or "in line with what happened"
+    title = f"The predicted risks are {judged}"
     figure, (left, right) = style.figure(title, columns=2, height=3.6)
     left.plot([0, bins["high"].max()], [0, bins["high"].max()], color=style.GREY, linewidth=0.8)
     whiskers(left, bins["predicted"], bins)
@@ -123,8 +128,8 @@ def show_calibration(page: Page, evaluation: Evaluation, risk: ArrayLike) -> dic
     right.legend(fontsize=8)
     in_percent(left.xaxis, left.yaxis, right.xaxis)
     caption = (
-        f"Left: points on the grey line are risks that came true. The calibration slope is {slope:.2f} and the "
-        f"ratio of observed to expected cases is {ratio:.2f}; both should be 1. The Brier score is "
+        f"Left: points on the grey line are risks that came true. The calibration slope is {slope:.2f} and "
+        f"the ratio of observed to expected cases is {ratio:.2f}; both should be 1. The Brier score is "
         f"{found['brier']:.3f}. Right: true alerts less false ones, where a threshold of 20% says that one "
         "true alert is worth four false. The model helps wherever its line is the highest."
     )
@@ -138,9 +143,7 @@ def show_distributions(
     """A histogram of the predicted risk for each kind of row. The first kind is that without the outcome."""
     risk = np.asarray(risk)
     with_it, without = risk[evaluation.event].mean(), risk[~evaluation.event].mean()
-    title = (
-        f"The mean predicted risk is {with_it:.0%} where the outcome followed, and {without:.0%} where not"
-    )
+    title = f"The predicted risk averages {with_it:.0%} before the outcome, and {without:.0%} otherwise"
     rows = len(kinds) // 2
     figure, axes = style.figure(title, rows, 2, height=1.1 + 1.7 * rows, sharex=True)
     for number, (ax, (name, chosen)) in enumerate(zip(axes.flat, kinds.items(), strict=True)):
@@ -156,9 +159,7 @@ def show_distributions(
             ax.text(0.5, 0.5, "Too few patients to show", ha="center", transform=ax.transAxes)
     figure.supxlabel("Predicted risk", fontsize=10)
     figure.supylabel("Share per 5 points of risk", fontsize=10)
-    caption = (
-        f"The dashed line is the chosen threshold. Bins are widened to hold {FEWEST_SHOWN} patients or more."
-    )
+    caption = f"The dashed line is the chosen threshold. Bins widen to hold at least {FEWEST_SHOWN} patients."
     page.figure(figure, f"Histograms of predicted risk: {', '.join(kinds)}.", caption)
 
 
@@ -166,7 +167,7 @@ def at_threshold(evaluation: Evaluation, risk: ArrayLike, threshold: float) -> d
     """The confusion matrix and its four measures, as text.
 
     A cell with few patients would follow from the other cell of its outcome, or from a measure. So both
-    cells become ranges, and their measures become the least that those ranges allow.
+    cells become ranges, and so do their measures.
     """
     cells = evaluation.confusion(risk, threshold)
     least = {name: int(rows.sum()) for name, rows in cells.items()}
@@ -180,7 +181,11 @@ def at_threshold(evaluation: Evaluation, risk: ArrayLike, threshold: float) -> d
     for name, estimate in evaluation.measures(risk, threshold).items():
         right, wrong = MEASURES[name]
         if least[right] < most[right] or least[wrong] < most[wrong]:
-            text[name] = f"at least {100 * least[right] // (least[right] + most[wrong])}%"
+            low, high = (
+                least[right] / (least[right] + most[wrong]),
+                most[right] / (most[right] + least[wrong]),
+            )
+            text[name] = f"between {np.floor(100 * low):.0f}% and {np.ceil(100 * high):.0f}%"
         else:
             text[name] = "–" if np.isnan(estimate.value) else f"{estimate:.0%}"
     return text
@@ -214,24 +219,25 @@ def show_groups(page: Page, groups: pd.DataFrame) -> None:
     }
     table = written(groups.assign(patients=groups["patients"].round(-1), **shares), "Group", columns)
     note = (
-        f"{INTERVALS} Observed / expected is above 1 where risk is underestimated. Sensitivity and specificity are "
-        f"at the chosen threshold. A group with fewer than {FEWEST_SHOWN} patients of either outcome is left out."
+        f"{INTERVALS} Observed / expected is above 1 where risk is underestimated. Sensitivity and "
+        f"specificity are at the chosen threshold. A group with fewer than {FEWEST_SHOWN} patients of either "
+        "outcome is left out."
     )
     page.table(table, "Results by sex, age and unit", note)
 
 
-def show_selection(page: Page, ranking: pd.DataFrame) -> list[str]:
-    """The curve of `backward_selection`. Returns the fewest measurements that come within 0.01 of its best."""
+def show_selection(page: Page, ranking: pd.DataFrame) -> None:
+    """`backward_selection`, as a curve and a table."""
     enough = int(np.argmax(ranking["value"] >= ranking["value"].max() - 0.01)) + 1
-    title = f"With {enough} of the {len(ranking)} measurements, a network comes within 0.01 of its best AUROC"
+    title = f"{enough} of the {len(ranking)} measurements bring a network within 0.01 of its best AUROC"
     figure, ax = style.figure(title, height=4)
     whiskers(ax, np.arange(len(ranking)), ranking, markersize=3.5)
     ax.axvline(enough - 1, color=style.GREY, linestyle="--", linewidth=1)
     ax.set_xticks(range(len(ranking)), ranking.index, rotation=90, fontsize=8)
     ax.set(xlabel="Measurements, most needed first", ylabel="Validation AUROC")
     caption = (
-        "Backward selection removed measurements from the right, one at a time. Each point is a single network "
-        "with that measurement and all those to its left. These patients also guided the removals, so the "
+        "Backward selection removed measurements from the right, one at a time. Each point is a single "
+        "network with that measurement and all to its left. These patients also guided the removals, so the "
         "curve is a little flattering, and neighbours in the order could as well be swapped."
     )
     page.figure(figure, "Validation AUROC against the measurements that are kept.", caption)
@@ -240,4 +246,3 @@ def show_selection(page: Page, ranking: pd.DataFrame) -> list[str]:
     )
     columns = {"rank": ("Rank", "d"), "auroc": ("Validation AUROC with this and those above", ".3f")}
     page.table(written(kept.set_axis(ranking.index), "Measurement", columns), "Backward selection", rows=12)
-    return list(ranking.index[:enough])

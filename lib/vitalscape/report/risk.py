@@ -41,8 +41,8 @@ def show_drivers(
     figure.supylabel("Factor on the odds", fontsize=10)
     caption = (
         "How knowing a measurement changes the model's odds of the outcome, averaged over tenths of the "
-        "validation patients. Above the grey line it raises the risk. These are associations: they do not say "
-        "what treating a value would do."
+        "validation patients. Above the grey line it raises the risk. These are associations: they do not "
+        "say what treating a value would do."
     )
     page.figure(figure, f"The factor on the odds against each of {', '.join(effects)}.", caption)
 
@@ -60,7 +60,7 @@ def show_choices(page: Page, choices: pd.DataFrame, count: int, found: int) -> s
     page.table(written(choices, "Minima chosen", columns), "Which minima should an ensemble take?", note)
     _, lowest, random = choices.loc["deepest separate basins"]
     return (
-        f"In one small network's landscape, an ensemble of {count} minima from separate basins {verdict(lowest)} "
-        f"one of the {count} lowest, with a difference in AUROC of {lowest:+.4f}, and {verdict(random)} one of "
-        f"random minima, {random:+.4f}."
+        f"In one small network's landscape, an ensemble of {count} minima from separate basins "
+        f"{verdict(lowest)} one of the lowest minima, with a difference in AUROC of {lowest:+.4f}. "
+        f"It {verdict(random)} one of random minima: {random:+.4f}."
     )

@@ -18,7 +18,7 @@ from vitalscape.study.protocols import split_patients
 from vitalscape.study.ranks import BLOCK
 from vitalscape.study.summaries import admission_facts, hourly_means, input_table, signals, summarise
 
-RECIPE = Recipe(members=40, inputs=100, hidden=8, penalty=5e-4, evaluations=60)
+RECIPE = Recipe(members=40, hidden=8, evaluations=60)
 KINDS = ("none", "cardiac", "respiratory", "both")
 # These change within hours. Of any other measurement, the last value says all that a few hours can.
 FAST = ("MAP", "SBP", "DBP", "HR", "RR", "SpO2", "TEMP", "GCS", "urine_rate", "FiO2", "PaO2", "ventilation")
@@ -127,11 +127,15 @@ def fewest_patients(chosen: pd.DataFrame) -> int:
 
 
 def split_samples(chosen: pd.DataFrame, most: float = np.inf, seed: int = 0) -> pd.DataFrame:
-    """The samples with their `part` of a split by patient. Each part takes random patients up to `most` samples."""
-    chosen = chosen.assign(part=split_patients(chosen["y"], chosen["patient"], seed))
-    sizes = chosen.groupby(["patient", "part"]).size().sample(frac=1, random_state=seed)
-    kept = sizes.index[sizes.groupby("part").cumsum() <= most].get_level_values("patient")
-    return chosen[chosen["patient"].isin(kept)]
+    """The samples with their `part` of a split by patient, and at most `most` in each part.
+
+    Training and validation draw single hours, since more patients teach more than neighbouring hours do.
+    The test draws whole patients, whose alarms can then be followed through time.
+    """
+    part, rng = split_patients(chosen["y"], chosen["patient"], seed), np.random.default_rng(seed)
+    patient = pd.factorize(chosen["patient"])[0]
+    lot = np.where(part == "test", rng.random(len(chosen))[patient], rng.random(len(chosen)))
+    return chosen.assign(part=part)[pd.Series(lot).groupby(part).rank(method="max").to_numpy() <= most]
 
 
 def sensitivity_by_lead(chosen: pd.DataFrame, alarm: ArrayLike, evaluation: Evaluation) -> pd.DataFrame:

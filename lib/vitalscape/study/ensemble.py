@@ -22,16 +22,16 @@ _TOLERANCE = 1e-5
 
 @dataclass(frozen=True)
 class Recipe:
-    """`members` networks of `hidden` nodes, each fitted to four fifths of the patients and `inputs` inputs."""
+    """`members` networks, each fitted to four fifths of the patients and to `inputs` of the inputs."""
 
     members: int
-    inputs: int
     hidden: int
-    penalty: float
     evaluations: int  # at most, for each descent
+    inputs: int = 100
+    penalty: float = 0.15  # divided by the square root of the rows: a small cohort needs more restraint
 
     def __post_init__(self) -> None:
-        for name, least in {"members": FOLDS, "inputs": 1, "hidden": 1, "evaluations": 1}.items():
+        for name, least in {"members": 2 * FOLDS, "inputs": 1, "hidden": 1, "evaluations": 1}.items():
             whole_number(getattr(self, name), name, least)
 
 
@@ -68,14 +68,14 @@ class Ensemble:
             if recipe.inputs < len(group):
                 inputs = rng.choice(inputs, recipe.inputs, False, _relevance(X[~held], y[~held], group))
             own = X[:, inputs]
-            network = Network(own[~held], y[~held], recipe.hidden, recipe.penalty)
+            network = Network(own[~held], y[~held], recipe.hidden, recipe.penalty / np.sqrt(np.sum(~held)))
             weights = descend(network, small_weights(network, rng), recipe.evaluations).weights
             return inputs, weights, np.where(held, network.predict(weights, own), np.nan)
 
         with pool(None, workers) as run:
             members = dict(run(member, range(recipe.members)))
         inputs, weights, unseen = zip(*(members[number] for number in range(recipe.members)), strict=True)
-        line = logistic(log_odds(np.nanmean(unseen, axis=0))[:, None], y)
+        line = _calibration(np.array(unseen), y)
         return cls(ranks, recipe.hidden, np.array(inputs), np.array(weights), line)
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
@@ -95,6 +95,20 @@ class Ensemble:
         return Network(np.zeros((2, self.inputs.shape[1])), [0, 1], self.hidden)
 
 
+def _calibration(unseen: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The line for the whole ensemble, from each member's risks (a row each) for those that it left out.
+
+    Only a fifth of the members leave out any one row, and their mean is noisier than that of all. A line
+    fitted to it would be too flat, so the surplus variance is first shrunk away (regression calibration).
+    """
+    mean, voters = np.nanmean(unseen, axis=0), np.isfinite(unseen).sum(axis=0)
+    surplus = np.nanvar(unseen, axis=0, ddof=1) * (1 / voters - 1 / len(unseen))
+    surplus /= np.maximum(mean * (1 - mean), 1e-6) ** 2  # on the log-odds scale
+    x = log_odds(mean) + surplus * (0.5 - mean)  # noise also pushes log odds away from 0
+    reliable = max(1 - surplus.mean() / max(x.var(), 1e-12), 0.5)
+    return logistic((x.mean() + reliable * (x - x.mean()))[:, None], y)
+
+
 def _relevance(X: np.ndarray, y: np.ndarray, group: np.ndarray) -> np.ndarray:
     """The chance of drawing each input, from the mean square of its measurement's ridge coefficients."""
     squares = logistic(X, y, penalty=0.07, tolerance=1e-3)[1:] ** 2
@@ -109,7 +123,7 @@ def patient_folds(
     y, patient = np.asarray(y, dtype=float), pd.factorize(np.asarray(patients), sort=True)[0]
     if min(len(np.unique(patient[y == value])) for value in (0, 1)) < FEWEST_PATIENTS:
         raise VitalscapeError(
-            f"Too few patients to fit a model: it takes {FEWEST_PATIENTS} with the outcome and as many without."
+            f"Too few patients for a model: it takes {FEWEST_PATIENTS} with the outcome and as many without."
         )
     has_event = np.bincount(patient, y) > 0
     order = np.lexsort((np.random.default_rng(seed).random(len(has_event)), has_event))
@@ -127,7 +141,7 @@ def descend(network: Network, start: np.ndarray, evaluations: int) -> Minimum:
 
 def logistic(X: np.ndarray, y: np.ndarray, penalty: float = 1e-9, tolerance: float = 1e-7) -> np.ndarray:
     """The intercept, and then the coefficients, of a ridge logistic regression."""
-    from sklearn.linear_model import LogisticRegression  # only fitting needs it
+    from sklearn.linear_model import LogisticRegression  # slow to import, and scoring needs none of it
 
     fit = LogisticRegression(C=1 / (2 * penalty * len(y)), tol=tolerance, max_iter=1000).fit(X, y)
     return np.append(fit.intercept_, fit.coef_).astype(float)

@@ -23,7 +23,7 @@ MEASURES = {
 
 
 def choose_threshold(y: ArrayLike, risk: ArrayLike) -> float:
-    """The threshold, in steps of 0.005, with the highest sensitivity + specificity. Give it validation data."""
+    """The threshold, in steps of 0.005, with the highest sensitivity + specificity on validation data."""
     thresholds = np.arange(1, 200) / 200
     true, false = _alarm_rates(np.asarray(y) == 1, _probabilities(risk, np.size(y)), thresholds)
     best = np.flatnonzero(true - false == (true - false).max())

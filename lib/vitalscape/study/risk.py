@@ -19,13 +19,13 @@ from vitalscape.study.ranks import Ranks
 from vitalscape.study.summaries import FACTS, stay_summaries
 
 FORMAT = ["risk model", 1]
-RECIPE = Recipe(members=300, inputs=100, hidden=6, penalty=1.5e-3, evaluations=400)
+RECIPE = Recipe(members=300, hidden=6, evaluations=2000)
 _ROUTINE = 0.9  # a measurement that this share of stays has is lacking from a record, not left unordered
 
 
 @dataclass(eq=False)
 class RiskModel:
-    """The risk of `outcome` for a stay that outlasts its first `hours`, from all that was measured in them."""
+    """The risk of `outcome` for a stay that outlasts its first `hours`, from what was measured in them."""
 
     outcome: str = "died"
     hours: int = 48
@@ -128,10 +128,11 @@ class RiskModel:
                 model._ensemble = Ensemble(
                     ranks, header["hidden"], stored["inputs"], stored["weights"], stored["calibration"]
                 )
+                model.ensemble.predict(pd.DataFrame(0.0, [0], columns))  # fails if the arrays do not fit
                 return model
         except OSError as error:
             raise VitalscapeError(f"Cannot read the model {name}: {error.strerror}.") from error
-        except (BadZipFile, ZlibError, KeyError, TypeError, ValueError) as error:
+        except (BadZipFile, ZlibError, LookupError, TypeError, ValueError) as error:
             raise VitalscapeError(f"{name} is not a saved risk model, or it is damaged.") from error
         raise VitalscapeError(f"{name} has the format {found}; this release reads {FORMAT}.")
 

@@ -29,9 +29,8 @@ def backward_selection(
     y: ArrayLike,
     part: ArrayLike,
     patients: ArrayLike,
-    hidden: int,
-    penalty: float,
     shortlist: int = 3,
+    hidden: int = 4,
     evaluations: int = 30,
     seed: int = 0,
     workers: int | None = None,
@@ -48,7 +47,7 @@ def backward_selection(
 
     def refit(previous: _Fit | None, without: str) -> _Fit:
         kept = (previous.kept if previous else True) & (names != without)
-        network = Network(X[:, kept], y[train], hidden, penalty)
+        network = Network(X[:, kept], y[train], hidden, 1 / np.sqrt(len(X)))  # a lone network overfits easily
         if previous:
             nodes, biases = previous.network.unpack(previous.weights)
             start = network.pack(nodes[:, np.append(kept[previous.kept], [True] * 3)], biases)
@@ -72,7 +71,7 @@ def backward_selection(
 
 
 def _blanked(fit: _Fit, X: np.ndarray, names: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """The scores with each measurement unknown. Taking its share out of the nodes' sums spares a full pass."""
+    """The scores with each measurement unknown. Taking it out of the nodes' sums spares a full pass."""
     X, names, (nodes, _) = X[:, fit.kept], names[fit.kept], fit.network.unpack(fit.weights)
     sums = X @ nodes[:, :-3].T + nodes[:, -3]
     for name in pd.unique(names):
