@@ -52,9 +52,26 @@ def test_data_reach_each_worker_once_and_leave_afterwards(client):
     assert not [name for names in plugins.values() for name in names if "vitalscape" in name]
 
 
+def test_everything_listens_on_loopback(client):
+    import psutil  # a dependency of distributed
+
+    processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+    sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
 def test_an_error_on_a_worker_reaches_the_caller(client):
     with pytest.raises(ZeroDivisionError), pool(1, client=client) as run:
         list(run(lambda shared, job: shared / job, [1, 0]))
+
+
+def test_a_landscape_search_runs_unchanged(client):
+    xor = vs.Network([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], hidden=2, penalty=1e-3)
+    here, there = (
+        vs.explore(xor, searches=40, progress=False, **where) for where in ({}, {"client": client})
+    )
+    assert len(there.transition_states) > 0
+    assert list(there.transition_states["cost"]) == list(here.transition_states["cost"])
 
 
 def test_a_survey_outlives_a_killed_worker(client, monkeypatch):

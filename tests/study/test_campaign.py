@@ -6,6 +6,7 @@ import pytest
 
 import vitalscape as vs
 from vitalscape.study import campaign as module
+from vitalscape.study import surveys
 from vitalscape.study.campaign import Campaign, best_of_each, leading_combination
 from vitalscape.study.design import read_design
 from vitalscape.study.ledger import Ledger
@@ -119,9 +120,17 @@ def test_own_measurements_join_the_design(cohort, design):
 
 @pytest.mark.parametrize("size", [1, 4])
 def test_size_cuts_a_design_short_or_carries_it_on(cohort, design, size):
-    results = Campaign(cohort, read_design(design).adjusted(size, penalty=0.01)).run()
+    results = Campaign(cohort, design, size=size, hidden=[2]).run()
     assert sorted(set(results["size"])) == list(range(1, size + 1))
-    assert set(results.query("stage == 'singles'")["penalty"]) == {0.01}
+    assert set(results.query("stage == 'singles'")["hidden"]) == {2}
+
+
+def test_all_stages_share_one_pool_and_a_rerun_needs_none(cohort, design, monkeypatch, tmp_path):
+    opened, pool = [], surveys.pool
+    monkeypatch.setattr(surveys, "pool", lambda *args: opened.append(args) or pool(*args))
+    for _ in range(2):
+        Campaign(cohort, design, ledger=tmp_path / "fits.sqlite").run()
+        assert len(opened) == 1
 
 
 def test_a_tiny_cohort_skips_everything(cohort, design):

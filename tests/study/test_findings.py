@@ -9,7 +9,6 @@ import vitalscape as vs
 from vitalscape.study import checks, claims, findings
 from vitalscape.study.campaign import Campaign
 from vitalscape.study.claims import FAILS, HOLDS, UNCLEAR
-from vitalscape.study.design import read_design
 from vitalscape.study.metrics import Estimate
 
 pytestmark = pytest.mark.xdist_group("findings")
@@ -17,8 +16,8 @@ pytestmark = pytest.mark.xdist_group("findings")
 
 @pytest.fixture(scope="module")
 def campaign():
-    cohort, design = vs.load("simulated", size=2000), read_design("quick").adjusted(size=2)
-    return Campaign(cohort, design, "paper", measurements=["GCS", "BUN", "Mg", "lactate"], ledger=":memory:")
+    cohort, names = vs.load("simulated", size=2000), ["GCS", "BUN", "Mg", "lactate"]
+    return Campaign(cohort, "quick", "paper", measurements=names, size=2, ledger=":memory:")
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +50,14 @@ def test_signal_is_told_apart_from_noise_but_not_from_itself(campaign, results):
 
 def test_each_model_is_chosen_on_the_score_and_shown_on_test():
     fits = pd.DataFrame({"model": ["network"] * 2 + ["quadratic"], "validation_auc": [0.7, 0.8, 0.6]})
-    fits = fits.assign(test_auc=[0.9, 0.75, 0.65], stage="pairs", penalty=1e-5, items="a b", stays=100)
+    fits = fits.assign(
+        test_auc=[0.9, 0.75, 0.65],
+        stage="pairs",
+        penalty=1e-5,
+        items="a b",
+        measurements=[("a", "b")] * 3,
+        stays=100,
+    )
     assert findings.both_models(fits, "validation_auc")[["network", "quadratic"]].to_numpy().tolist() == [
         [0.75, 0.65]
     ]

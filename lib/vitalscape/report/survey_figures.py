@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from vitalscape.report import style
-from vitalscape.report.survey_tables import CURVES, named
+from vitalscape.report.survey_tables import CURVES, named, names
 from vitalscape.study.campaign import best_of_each
 
 AUC = "Test AUC (0.5 is chance, 1 is perfect)"
@@ -22,12 +22,11 @@ def _arms(rows: pd.DataFrame) -> list[pd.Series]:
 def leaders(best: pd.DataFrame) -> Figure:
     """From `findings.leaders`."""
     ties = int(best["tied"].sum()) - 1
-    title = f"{ties or 'None'} of the next {len(best) - 1} combinations {'cannot' if ties else 'can'} be "
-    title += "told apart from the best" if ties else "mistaken for the best"
+    title = f"{ties or 'None'} of the next {len(best) - 1} combinations tie with the first"
     figure, ax = style.figure(title, height=1.5 + 0.24 * len(best))
     kinds = [
-        (best.head(1), "The best", style.BLUE, "D"),
-        (best[1:].query("tied"), "Not told apart from it", style.BLUE, "o"),
+        (best.head(1), "Ranked first", style.BLUE, "D"),
+        (best[1:].query("tied"), "Tied with it", style.BLUE, "o"),
         (best[1:].query("~tied"), "Different from it", style.ORANGE, "s"),
     ]
     for rows, label, colour, marker in kinds:
@@ -35,7 +34,7 @@ def leaders(best: pd.DataFrame) -> Figure:
             ax.errorbar(
                 rows["test_auc"], rows.index, xerr=_arms(rows), fmt=marker, c=colour, lw=1, label=label
             )
-    ax.set_yticks(best.index, [fill(items, 50) for items in best["items"]])
+    ax.set_yticks(best.index, [fill(items, 56) for items in names(best)])
     ax.set(xlabel=AUC, ylim=(len(best) - 0.4, -0.6))
     ax.grid(axis="x")
     figure.legend(loc="outside lower right", ncols=3)
@@ -43,22 +42,22 @@ def leaders(best: pd.DataFrame) -> Figure:
 
 
 def pair_map(results: pd.DataFrame, score: str, most: int = 22) -> Figure:
-    """The pairs of the `most` measurements that are in the best pairs, with each alone on the diagonal."""
+    """The pairs of the `most` measurements that pair best, with each alone on the diagonal."""
     best = best_of_each(results[results["size"] <= 2], score)
     pairs = best[best["size"] == 2]
-    names = list(pairs["measurements"].explode().unique()[:most])
-    names = list(
-        pairs.explode("measurements").groupby("measurements")[score].median()[names].nlargest(most).index
-    )
-    aucs = np.full((len(names),) * 2, np.nan)
+    typical = pairs.explode("measurements").groupby("measurements")["test_auc"].median()
+    shown = list(typical.nlargest(most).index)
+    aucs = np.full((len(shown),) * 2, np.nan)
     for items, auc in zip(best["measurements"], best["test_auc"], strict=True):
-        if set(items) <= set(names):
-            places = [names.index(name) for name in items]
+        if set(items) <= set(shown):
+            places = [shown.index(name) for name in items]
             aucs[max(places), min(places)] = auc
-    figure, ax = style.figure(f"{names[0]} makes the strongest pairs", height=3.4 + 0.13 * len(names))
+    figure, ax = style.figure(
+        f"Pairs with {shown[0]} typically score highest", height=3.4 + 0.13 * len(shown)
+    )
     image = ax.imshow(aucs, aspect="auto")
-    ax.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(len(names)), names)
+    ax.set_xticks(range(len(shown)), shown, rotation=60, ha="right", rotation_mode="anchor")
+    ax.set_yticks(range(len(shown)), shown)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     for (row, column), auc in np.ndenumerate(aucs):
@@ -113,7 +112,7 @@ def agreement(aucs: pd.DataFrame, panels: pd.DataFrame, title: str) -> Figure:
         ax.locator_params(nbins=5)
     for unused in axes.flat[len(panels) :]:
         unused.set_visible(False)
-    axes.flat[0].legend(loc="lower right")
+    figure.legend(*axes.flat[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 

@@ -38,9 +38,7 @@ def describe(page: Page, campaign: Campaign) -> None:
             "A stay that lacks a measurement gets the training patients' median."
         )
     if campaign.absent:
-        page.notice(
-            f"This cohort lacks {named(tuple(campaign.absent))}, which the study therefore leaves out."
-        )
+        page.notice(f"This cohort lacks {', '.join(campaign.absent)}, which the study therefore leaves out.")
 
 
 def export(results: pd.DataFrame, name: str) -> Path:
@@ -50,12 +48,19 @@ def export(results: pd.DataFrame, name: str) -> Path:
     return path
 
 
-def named(items: tuple[str, ...]) -> str:
-    """Such as "BUN, GCS and HR"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def named(measurements: Iterable[str]) -> str:
+    return " + ".join(measurements)
 
 
-def intervals(rows: pd.DataFrame, columns: list[str] = TEST, form: str = ".3f") -> pd.Series:
+def names(rows: pd.DataFrame) -> pd.Series:
+    return rows["measurements"].map(named).rename("Measurements")
+
+
+def outcome_words(outcome: str) -> str:
+    return "death in hospital" if outcome == "died" else f"the outcome “{outcome}”"
+
+
+def intervals(rows: pd.DataFrame, columns: list[str] = TEST, form: str = "z.3f") -> pd.Series:
     return pd.Series(
         [interval(value, low, high, form) for value, low, high in rows[columns].to_numpy(float)],
         rows.index,
@@ -72,15 +77,16 @@ def stages(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def ranking(results: pd.DataFrame, score: str) -> pd.DataFrame:
     """Each combination's best network beside its best quadratic fit (the paper's Tables 2-6)."""
-    best = best_of_each(results, score).set_index("items")
+    results = results.assign(name=names(results))
+    best = best_of_each(results, score).set_index("name")
     table = pd.DataFrame(index=best.index.rename("Measurements"))
     for model, rows in results.groupby("model"):
-        chosen = best_of_each(rows, score).set_index("items")
+        chosen = best_of_each(rows, score).set_index("name")
         table[f"{model.capitalize()} test AUC"] = intervals(chosen)
-        if model == "network":
-            table["Hours, nodes"] = chosen["window"] + ", " + chosen["hidden"].astype(str)
-        else:
-            table["Hours"] = chosen["window"]
+        if rows["window"].nunique() > 1:
+            table["Hours" if model == "network" else "Its hours"] = chosen["window"]
+        if rows["hidden"].nunique() > 1:
+            table["Nodes"] = chosen["hidden"].astype("Int64")
     if score == "test_auc":
         return table.assign(Stays=best["stays"], Events=best["events"])
     # Every row has the same stays. Coverage is rounded, or it would give small counts away.
@@ -89,7 +95,7 @@ def ranking(results: pd.DataFrame, score: str) -> pd.DataFrame:
 
 
 def ranking_note(results: pd.DataFrame, score: str) -> str:
-    note = "Best first. Each model is shown at its best setting, with a 95% interval."
+    note = "Best first. Each model is shown at its best setting, with a 95% interval. Hour 1 is the latest."
     if score == "test_auc":
         return note
     stays, events = map(count, results[["stays", "events"]].iloc[0])
@@ -102,20 +108,20 @@ def by_nodes(results: pd.DataFrame, score: str) -> pd.DataFrame:
     cells = best.assign(
         cell=[f"{auc:.3f} ({window})" for auc, window in best[["test_auc", "window"]].to_numpy()]
     )
-    table = cells.pivot(index="items", columns="hidden", values="cell").loc[best["items"].unique()]
+    table = cells.set_index([names(best), "hidden"])["cell"].unstack().loc[names(best).unique()]
     return table.rename(columns="{} nodes".format).rename_axis(index="Measurements", columns=None)
 
 
 def comparison(rows: pd.DataFrame, gap: str) -> pd.DataFrame:
     """Fits with a paired `gap` to another, which names its column."""
     columns = {
-        "Measurements": rows["items"],
+        "Measurements": names(rows),
         "Model": (rows["hidden"].astype(str) + "\N{NO-BREAK SPACE}nodes").where(
             rows["hidden"] > 0, "quadratic"
         ),
         "Hours": rows["window"],
         "Test AUC": intervals(rows),
-        gap: intervals(rows, ["gap", "gap_low", "gap_high"], "+.3f"),
+        gap: intervals(rows, ["gap", "gap_low", "gap_high"], "+z.3f"),
         "Stays": rows["stays"],
         "Events": rows["events"],
     }
@@ -124,18 +130,20 @@ def comparison(rows: pd.DataFrame, gap: str) -> pd.DataFrame:
 
 def repeats(spread: pd.DataFrame) -> pd.DataFrame:
     """From `findings.stability`: the paper's Table 7."""
-    table = spread.groupby("items", sort=False)[["stays", "events"]].first().rename(columns=str.capitalize)
-    for model, rows in spread.set_index("items").groupby("model"):
+    spread = spread.set_index(names(spread))
+    table = spread.groupby(level=0, sort=False)[["stays", "events"]].first().rename(columns=str.capitalize)
+    for model, rows in spread.groupby("model"):
         table[f"{model.capitalize()}: mean AUC"] = rows["mean"]
         table[f"{model.capitalize()}: SD"] = rows["sd"]
-    return table.sort_values("Stays", kind="stable").rename_axis("Measurements")
+    return table.sort_values("Stays", kind="stable")
 
 
 def windows(curves: pd.DataFrame) -> pd.DataFrame:
-    """From `findings.window_curves`: a row for each oldest hour, and a column for each curve."""
+    """From `findings.window_curves`: a row for each oldest hour, landmarks first, and a column for each curve."""
     table = curves.assign(auc=intervals(curves)).pivot(index="hour", columns="curve", values="auc")
     table = table[[curve for curve in CURVES if curve in table]].rename(columns=CURVES)
-    return table.rename_axis(index="Hour", columns=None)
+    landmarks = table.index.isin([1, 2, 3, 6, 12, 24, 36, table.index.max()])
+    return pd.concat([table[landmarks], table[~landmarks]]).rename_axis(index="Hours back", columns=None)
 
 
 def search_effort(table: pd.DataFrame) -> pd.DataFrame:
@@ -151,13 +159,13 @@ def search_effort(table: pd.DataFrame) -> pd.DataFrame:
     return table[list(headings)].round().astype(int).rename(columns=headings).rename_axis("Stage")
 
 
-def glossary(campaign: Campaign, names: Iterable[str]) -> pd.Series:
+def glossary(campaign: Campaign, measurements: Iterable[str]) -> pd.Series:
     """What each measurement's abbreviation stands for, where the catalogue says."""
-    described = campaign.cohort.catalogue["description"].reindex(list(names)).dropna()
+    described = campaign.cohort.catalogue["description"].reindex(list(measurements)).dropna()
     return described[described != ""].rename("Meaning").rename_axis("Measurement")
 
 
 def skipped(results: pd.DataFrame) -> pd.DataFrame:
     """Each combination that lost fits, with the reason."""
-    table = results.groupby(["items", "skipped"], sort=False).size().reset_index()
+    table = results.groupby([names(results), "skipped"], sort=False).size().reset_index()
     return table.set_axis(["Measurements", "Reason", "Fits skipped"], axis=1)

@@ -12,7 +12,7 @@ import pandas as pd
 from vitalscape.cohort.catalogue import BUILT_IN
 from vitalscape.cohort.cohort import Cohort
 from vitalscape.errors import unknown
-from vitalscape.study.design import Design, Stage, read_design
+from vitalscape.study.design import Stage, read_design
 from vitalscape.study.protocols import Protocol
 from vitalscape.study.surveys import LIMIT, LONG, Study, check_size, listed
 
@@ -31,17 +31,20 @@ class Campaign:
     def __init__(
         self,
         cohort: Cohort,
-        design: Design | str | Path = "standard",
+        design: str | Path = "standard",
         protocol: str | Protocol = "careful",
         outcome: str = "died",
         seed: int = 0,
         hours: int = 48,
         measurements: Sequence[str] | None = None,
+        size: int | None = None,
+        windows: Sequence[str] | None = None,
+        hidden: Sequence[int] | None = None,
         limit: int = LIMIT,
         **options: Any,
     ) -> None:
-        """`measurements` replaces the design's own. `options` are the rest of `Study`'s."""
-        self.design = design if isinstance(design, Design) else read_design(design)
+        """`measurements` to `hidden` replace the design's own. `options` are the rest of `Study`'s."""
+        self.design = read_design(design).adjusted(size, windows=windows, hidden=hidden)
         stages = self.design.stages
         self.absent: list[str] = []
         self._recorded = cohort.measurements
@@ -84,10 +87,11 @@ class Campaign:
                 raise unknown("stage", name, self.design.stages)
         needed = {each for name in wanted for each in self._lineage(name)}
         order = [name for name in self.design.stages if name in needed and name not in self._results]
-        if self.study.progress and self.plan().set_index("stage")["fits"][order].sum() >= LONG:
-            self._announce(order)
-        for name in order:
-            self._finish(name)
+        with self.study.working():
+            if self.study.progress and self.plan().set_index("stage")["fits"][order].sum() >= LONG:
+                self._announce(order)
+            for name in order:
+                self._finish(name)
         frames = [self._results[name] for name in wanted] or [self.study.run([]).assign(stage="")]
         return pd.concat(frames, ignore_index=True)
 
@@ -98,6 +102,10 @@ class Campaign:
     def compared(self) -> pd.DataFrame:
         """The results of the stages that compare combinations: all but "repeats" and "windows"."""
         return self.run([name for name in self.design.stages if name not in ("repeats", "windows")])
+
+    def stage(self, name: str) -> pd.DataFrame:
+        """The results of one stage; no rows if the design lacks it."""
+        return self.run([name] if name in self.design.stages else [])
 
     def well_covered(self, results: pd.DataFrame, coverage: float = 0.5) -> pd.DataFrame:
         """The fits that keep this share of the stays, or all if none does.

@@ -64,7 +64,7 @@ def levelling_off(campaign: Campaign, by_size: pd.DataFrame) -> Claim:
     if len(few) and len(many):
         gain = paired(campaign.study, many.iloc[0], few.iloc[0])
         verdict = _verdict(gain.high < LITTLE, gain.low >= LITTLE)
-        here = f"The best set of 5 or more changes the AUC by {gain:+.3f} from the best of up to 4."
+        here = f"The best set of 5 or more changes the AUC by {gain:+z.3f} from the best of up to 4."
     paper = "About 0.70, 0.80, 0.85 and 0.84 for one to four; 0.86 at best for five to ten."
     return Claim("Gains level off after three or four measurements", verdict, here, paper)
 

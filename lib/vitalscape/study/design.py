@@ -48,7 +48,6 @@ class Design:
     def adjusted(self, size: int | None = None, **settings: Any) -> "Design":
         """Cut short or carried on to combinations of `size`, with `settings` (such as `hidden=[7]`) in the
         stages of all combinations. None leaves a thing as it is."""
-        _check_keys(settings, list(_FIT_DEFAULTS))
         given = {name: value for name, value in settings.items() if value is not None}
         stages = [
             replace(stage, fits=[each | given for each in stage.fits]) if stage.size else stage

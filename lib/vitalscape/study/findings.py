@@ -52,7 +52,7 @@ def both_models(results: pd.DataFrame, score: str) -> pd.DataFrame:
     """For each stage, penalty and combination: the test AUC of its best network and best quadratic fit."""
     keys = ["stage", "penalty", "items"]
     best = best_of_each(results, score, by=[*keys, "model"]).sort_index()
-    table = best.pivot_table("test_auc", [*keys, "stays"], "model", sort=False)
+    table = best.pivot_table("test_auc", [*keys, "measurements", "stays"], "model", sort=False)
     return table.reindex(columns=["network", "quadratic"]).dropna().reset_index().rename_axis(columns=None)
 
 
@@ -97,6 +97,7 @@ def stability(results: pd.DataFrame) -> pd.DataFrame:
     """The mean and SD of each combination's and model's test AUC over repeated splits."""
     grouped = results.dropna(subset="test_auc").groupby(["items", "model"], sort=False)
     table = grouped.agg(
+        measurements=("measurements", "first"),
         mean=("test_auc", "mean"),
         sd=("test_auc", "std"),
         splits=("split", "nunique"),

@@ -2,8 +2,10 @@
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations, product
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,7 +17,7 @@ from tqdm import tqdm
 
 from vitalscape.cohort.cohort import Cohort
 from vitalscape.errors import VitalscapeError, unknown
-from vitalscape.parallel import capacity, pool
+from vitalscape.parallel import Run, capacity, pool
 from vitalscape.study.features import Dataset, Part, window_hours, window_name
 from vitalscape.study.fits import Job, fit
 from vitalscape.study.ledger import Ledger
@@ -104,6 +106,7 @@ class Study:
         self.data = Dataset(cohort, measurements, protocol, outcome, splits, hours)
         self.protocol, self.ledger = self.data.protocol, Ledger(ledger)
         self.workers, self.client, self.progress = workers, client, progress
+        self._pool: Callable[[], Run] | None = None
         self._about = {
             "cohort": cohort.name,
             "outcome": outcome,
@@ -157,17 +160,25 @@ class Study:
         problem, weights = job.problem(self.data), self.ledger.weights(job.key(self.data))
         return problem.test, job.surface(problem.train).logit(weights, problem.test.X)
 
+    @contextmanager
+    def working(self) -> Iterator[Callable[[], Run]]:
+        """Share one pool, opened on first need, among the runs inside, so that the data travel once."""
+        if self._pool:
+            yield self._pool
+            return
+        with ExitStack() as stack:
+            stack.callback(setattr, self, "_pool", None)
+            self._pool = cache(lambda: stack.enter_context(pool(self.data, self.workers, self.client)))
+            yield self._pool
+
     def _compute(self, todo: dict[str, Job], title: str) -> None:
         if not todo:
             return
         # Asked again as each job is drawn, since another notebook may be filling the same ledger.
-        with (
-            pool(self.data, self.workers, self.client) as run,
-            tqdm(
-                todo.items(), title, unit="fit", smoothing=0, disable=not self.progress, delay=1, leave=False
-            ) as bar,
-        ):
-            for job, row in run(fit, (job for key, job in bar if key not in self.ledger)):
+        jobs = (job for key, job in todo.items() if key not in self.ledger)
+        look = {"unit": "fit", "smoothing": 0, "delay": 1, "leave": False, "disable": not self.progress}
+        with self.working() as opened:
+            for job, row in tqdm(opened()(fit, jobs), title, len(todo), **look):
                 self.ledger.add({"key": job.key(self.data), **self._about, **_described(job), **row})
 
 
@@ -224,6 +235,7 @@ def survey(
     study = Study(
         cohort, names, protocol, outcome, split if given else splits, hours, ledger, workers, client, progress
     )
-    if progress and len(todo := study.missing(jobs)) >= LONG:
-        study.announce(len(todo), study.estimate(todo.values()))
-    return study.run(jobs)
+    with study.working():
+        if progress and len(todo := study.missing(jobs)) >= LONG:
+            study.announce(len(todo), study.estimate(todo.values()))
+        return study.run(jobs)
