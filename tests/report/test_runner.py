@@ -169,7 +169,7 @@ def test_masking_keeps_the_names_that_the_cell_itself_holds():
 
 
 def test_predict_writes_the_models_risks_under_data_and_overwrites_nothing(project, planted, capsys):
-    model = vs.RiskModel(members=2).fit(planted.subset(planted.stays.index[:600]))
+    model = vs.RiskModel(members=10).fit(planted.subset(planted.stays.index[:600]))
     model.save("model.npz")
     others = planted.subset(planted.stays.index[600:700])
     others = replace(others, simulated=False, events=others.events.query("measurement != 'BUN'"))
