@@ -11,7 +11,7 @@ from vitalscape.cohort.cohort import Cohort
 from vitalscape.cohort.sofa import Rules, hourly_sofa
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.surface import whole_number
-from vitalscape.study.ensemble import Recipe
+from vitalscape.study.ensemble import FEWEST_PATIENTS, Recipe
 from vitalscape.study.evaluation import Evaluation
 from vitalscape.study.metrics import Estimate
 from vitalscape.study.protocols import split_patients
@@ -121,9 +121,9 @@ def inputs(
     return input_table(columns, chosen.index)
 
 
-def fewest_patients(chosen: pd.DataFrame) -> int:
-    """The patients with a positive sample or those with a negative one, whichever are fewer."""
-    return min(chosen["patient"][chosen["y"] == value].nunique() for value in (0, 1))
+def enough(chosen: pd.DataFrame) -> bool:
+    """Whether enough patients have a positive sample, and enough a negative one, to fit or test a model."""
+    return all(chosen["patient"][chosen["y"] == value].nunique() >= FEWEST_PATIENTS for value in (0, 1))
 
 
 def split_samples(chosen: pd.DataFrame, most: float = np.inf, seed: int = 0) -> pd.DataFrame:

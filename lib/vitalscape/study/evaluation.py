@@ -131,10 +131,11 @@ class Evaluation:
     def curves(self, score: ArrayLike) -> pd.DataFrame:
         """Points on the ROC and precision-recall curves, each at least eleven rows from the next."""
         score = np.asarray(score, dtype=float)
+        score, event = score[~np.isnan(score)], self.event[~np.isnan(score)]
         steps = int(np.clip(len(score) // BLOCK, 1, 100))
         thresholds = np.unique(np.append(-np.inf, np.quantile(score, np.arange(1, steps) / steps)))
-        true, false = _alarm_rates(self.event, score, thresholds[thresholds < score.max()])
-        caught, share = true * self.event.mean(), self.event.mean()
+        true, false = _alarm_rates(event, score, thresholds[thresholds < score.max()])
+        caught, share = true * event.mean(), event.mean()
         precision = caught / (caught + false * (1 - share))
         return pd.DataFrame({"sensitivity": true, "false_positive_rate": false, "precision": precision})
 

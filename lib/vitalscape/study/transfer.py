@@ -7,8 +7,8 @@ import pandas as pd
 
 from vitalscape.cohort.cohort import Cohort
 from vitalscape.cohort.sofa import DRUGS
-from vitalscape.study.deterioration import RECIPE, Task, fewest_patients, inputs, samples, split_samples
-from vitalscape.study.ensemble import FEWEST_PATIENTS, Ensemble, Recipe
+from vitalscape.study.deterioration import RECIPE, Task, enough, inputs, samples, split_samples
+from vitalscape.study.ensemble import Ensemble, Recipe
 from vitalscape.study.evaluation import Evaluation, choose_threshold
 from vitalscape.study.protocols import PARTS
 from vitalscape.study.summaries import POOLS, signals
@@ -60,7 +60,7 @@ def train_and_test(
     home, away = comparable(home, minutes), comparable(away, minutes)
     own = split_samples(samples(home, task), most, seed)
     train, validation, test = (own[own["part"] == part] for part in PARTS)
-    if fewest_patients(validation) < FEWEST_PATIENTS:
+    if not (enough(train) and enough(validation)):
         return pd.DataFrame()
 
     def table(cohort: Cohort, chosen: pd.DataFrame) -> pd.DataFrame:
@@ -71,7 +71,7 @@ def train_and_test(
     threshold = choose_threshold(validation["y"], networks.predict(table(home, validation)))
     rows = {}
     for place, (cohort, chosen) in {"home": (home, test), "away": (away, samples(away, task))}.items():
-        if fewest_patients(chosen) >= FEWEST_PATIENTS:
+        if enough(chosen):
             risk = networks.predict(table(cohort, chosen))
             tested = Evaluation(chosen["y"], chosen["patient"], seed=seed)
             compared = tested.compare(pd.DataFrame({"networks": risk, "pressure": -chosen["pressure"]}))
