@@ -113,20 +113,15 @@ def with_pele(network: vs.Network, w0: np.ndarray) -> float:
 
 
 def beside_gmin(network: vs.Network, count: int, others: dict[str, Any]) -> pd.DataFrame:
-    """Mean cost and time of each program from the same starts, taking turns. GMIN's start-up is left out."""
-    rng, rows = np.random.default_rng(0), []
-    programs = {"vitalscape": lambda network, w0: vs.minimize(network, w0).cost} | others
-    start_up = min(gmin(network, np.ones(network.size), 1)[1] for _ in range(2))
-    for _ in range(count):
-        w0 = network.random_weights(rng)
-        cost, seconds, _ = gmin(network, w0)
-        rows.append(("GMIN", cost, seconds - start_up))
-        rows += [(name, *timed(program, network, w0)) for name, program in programs.items()]
-    return (
-        pd.DataFrame(rows, columns=["program", "cost", "seconds"])
-        .groupby("program")
-        .agg(cost=("cost", "mean"), error=("cost", "sem"), seconds=("seconds", "mean"))
-    )
+    """Mean cost and time of each program from the same starts. GMIN's start-up is left out."""
+    rng = np.random.default_rng(0)
+    starts = [network.random_weights(rng) for _ in range(count)]
+    start_up = min(gmin(network, starts[0], 1)[1] for _ in range(2))
+    rows = [("GMIN", cost, seconds - start_up) for cost, seconds, _ in (gmin(network, w0) for w0 in starts)]
+    for name, program in ({"vitalscape": lambda network, w0: vs.minimize(network, w0).cost} | others).items():
+        rows += [(name, *timed(program, network, w0)) for w0 in starts]
+    by_program = pd.DataFrame(rows, columns=["program", "cost", "seconds"]).groupby("program")
+    return by_program.agg(cost=("cost", "mean"), error=("cost", "sem"), seconds=("seconds", "mean"))
 
 
 def reference(table: str) -> Iterator[dict[str, Any]]:

@@ -53,6 +53,12 @@ def test_awkward_networks_converge(inputs, hidden, change):
     assert rms(network, vs.minimize(network, network.random_weights(np.random.default_rng(0))).weights) < 1e-6
 
 
+def test_a_saturated_start_still_reaches_a_close_fit():
+    network = vs.Network(*table(100, 120), 3, 1e-6)  # enough inputs to separate the classes
+    rng = np.random.default_rng(0)
+    assert max(vs.minimize(network, 3 * network.random_weights(rng)).cost for _ in range(5)) < 0.01
+
+
 @pytest.mark.parametrize(("rows", "inputs"), [(400, 3), (30_000, 2), (500, 14), (60, 20)])
 def test_the_quadratic_fit_is_scikit_learns_logistic_regression(rows, inputs):
     X, y = table(rows, inputs)

@@ -63,11 +63,17 @@ def minimize(
     else:
         if w0 is None:
             raise VitalscapeError("minimize needs starting weights w0 for this surface.")
-        is_network = isinstance(surface, Network)
-        start = surface.checked(w0) if is_network else finite_array(w0, "w0", 1)
         problem, reduce, expand = search_space(surface)
-        x, scale = reduce(start), math.sqrt(start.size)
-        softness = problem.softness if is_network else np.ones(x.size)
+        if isinstance(surface, Network):
+            x, softness, size = (
+                surface.unsaturated(reduce(surface.checked(w0))),
+                problem.softness,
+                surface.size,
+            )
+        else:
+            x = finite_array(w0, "w0", 1)
+            softness, size = np.ones(x.size), x.size
+        scale = math.sqrt(size)
         cost, length, used, status = descend(problem, x, softness, tolerance * scale, budget)
         weights = expand(x)
     return Minimum(cost, weights, length / scale, status == CONVERGED, _REASONS[status], used)

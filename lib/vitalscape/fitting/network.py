@@ -54,7 +54,7 @@ class Network(Model):
             self.hidden,
             len(self._spread),
             self.penalty,
-            1 / (0.05 * stiffness + 2 * self.penalty),
+            1 / (0.05 * stiffness + 1e-3 + 2 * self.penalty),  # the floor keeps rare directions from swinging
         )
 
     @cached_property
@@ -87,6 +87,23 @@ class Network(Model):
         inner = x[: -self.hidden - 1].reshape(self.hidden, -1) @ self._rotation.T
         outputs = x[-self.hidden - 1 :, None] * (-_HALF, _HALF)
         return self.pack(np.concatenate([inner, outputs[:-1]], axis=1), outputs[-1])
+
+    def unsaturated(self, x: np.ndarray) -> np.ndarray:
+        """A start x, with its nodes pulled into their working range if it fits worse than a constant.
+
+        Random weights on many inputs saturate most nodes. These have no gradient, so the penalty kills
+        them, and the descent ends in a poor minimum of the few that are left.
+        """
+        if self._spread.sum() < 16:
+            return x
+        rate = self.y.mean()
+        if kernels.evaluate(self.problem, x, np.empty_like(x), True) < -math.log(
+            rate**rate * (1 - rate) ** (1 - rate)
+        ):
+            return x
+        inner = x[: -self.hidden - 1].reshape(self.hidden, -1)
+        drive = np.sqrt(inner**2 @ self._spread.clip(0))  # the root mean square over rows
+        return np.append(inner / np.maximum(drive, 1)[:, None], x[-self.hidden - 1 :])
 
     def cost(self, w: ArrayLike) -> float:
         w = self.checked(w)
