@@ -20,11 +20,8 @@ import vitalscape as vs
 from vitalscape.parallel import pool
 from vitalscape.study.ledger import Ledger
 
-NAMES = ["GCS", "BUN", "HR", "HCO3", "ASBP", "urine"]
-SURVEYS = {
-    "quartets, early stopping": {"size": 4, "hidden": [3, 5], "protocol": "paper"},
-    "pairs, 20 steps": {"size": 2, "windows": ["1", "1-2"], "hidden": [3, 5], "steps": 20},
-}
+NAMES = ["GCS", "BUN", "HR", "HCO3", "ASBP", "urine", "WBC", "TEMP"]
+QUARTETS = {"size": 4, "windows": ["1", "1-2"], "hidden": [3, 5], "protocol": "paper"}
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
@@ -54,28 +51,26 @@ def ledger_writes(count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--skip", nargs="*", default=[], choices=["local", "dask"])
     args = parser.parse_args()
     cohort = vs.load(args.data)
 
-    with (
-        LocalCluster(n_workers=1, **LOOPBACK) as small,
-        LocalCluster(n_workers=2, **LOOPBACK) as large,
-        Client(small) as one,
-        Client(large) as two,
-    ):
-        places = {"threads": [{"workers": 1}, {"workers": 2}], "Dask": [{"client": one}, {"client": two}]}
-        for kind, pair in places.items():
-            for where in pair:
-                survey(cohort, steps=20, **where)  # imports and compiled code
-            for name, settings in SURVEYS.items():
-                times = [
-                    [seconds(survey, cohort, **settings, **where) for where in pair]
-                    for _ in range(args.repeats)
-                ]
-                single, double = np.median(times, axis=0)
-                print(f"{kind}, {name}: {single:.2f} s on one, {double:.2f} s on two: {single / double:.2f}x")
-            print(f"{kind}: {seconds(empty_tasks, 2000, **pair[1]) / 2000 * 1e3:.3f} ms an empty task")
+    def compare(name: str, one: dict[str, Any], two: dict[str, Any]) -> None:
+        for where in (one, two):
+            survey(cohort, steps=2, **where)  # loads the compiled code
+        single, double = (seconds(survey, cohort, **QUARTETS, **where) for where in (one, two))
+        print(f"{name}: {single:.1f} s with one worker, {double:.1f} s with two: {single / double:.2f}x")
+
+    if "local" not in args.skip:
+        compare("local", {"workers": 1}, {"workers": 2})
+    with LocalCluster(n_workers=2, **LOOPBACK) as large, Client(large) as two:
+        if "dask" not in args.skip:
+            with LocalCluster(n_workers=1, **LOOPBACK) as small, Client(small) as one:
+                compare("Dask", {"client": one}, {"client": two})
+        for name, where in {"threads": {}, "processes": {"processes": True}, "Dask": {"client": two}}.items():
+            started = time.process_time()  # the Dask scheduler runs in this process too
+            empty_tasks(2000, workers=2, **where)
+            print(f"{name}: {(time.process_time() - started) / 2000 * 1e3:.2f} ms of the caller's CPU a task")
     print(f"ledger: {20_000 / seconds(ledger_writes, 20_000):,.0f} commits a second")
 
 

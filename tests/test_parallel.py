@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import pandas as pd
@@ -25,6 +27,26 @@ def test_threads_work_at_once_and_draw_jobs_lazily():
         first = next(results)
         assert len(drawn) <= 4
         assert dict([first, *results]) == {job: 10 * job for job in range(20)}
+
+
+def test_worker_processes_end_with_a_killed_parent(tmp_path):
+    script = tmp_path / "unguarded.py"  # with no `if __name__ == "__main__"`, as people write them
+    script.write_text(
+        "import os, time\n"
+        "from vitalscape.parallel import pool\n"
+        "with pool(7, workers=2, processes=True) as run:\n"
+        "    print(dict(run(lambda shared, job: shared * job, [1, 2])) == {1: 7, 2: 14}, flush=True)\n"
+        "    list(run(lambda shared, job: time.sleep(600), [1, 2]))\n"
+    )
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as parent:
+        assert parent.stdout.readline() == "True\n"
+        parent.kill()
+        parent.communicate(timeout=60)  # the pipe closes only when the workers, who share it, are gone too
+
+
+def test_a_dead_worker_process_is_named():
+    with pytest.raises(vs.VitalscapeError, match="worker process died"), pool(1, 2, processes=True) as run:
+        list(run(lambda shared, job: os._exit(1), [1]))
 
 
 @pytest.fixture(scope="module")

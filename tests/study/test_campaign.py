@@ -154,7 +154,7 @@ def test_a_long_campaign_estimates_its_time_once(cohort, design, monkeypatch, ca
         ("keep = 3", "kepe = 3", "Unknown key 'kepe'. Did you mean keep"),
         ("hidden = 1", "hiden = 1", "Unknown key 'hiden'"),
         ('after = "singles"', 'after = "more"', "earlier stage"),
-        ("keep = 3", 'keep = "3"', "whole numbers"),
+        ("keep = 3", 'keep = "3"', "whole number"),
         ("steps = 2", "steps = ", "design.toml.*line 2"),
         ('"1-6"', '"49"', "no hour 49"),
         ('"BUN"', '"BNU"', "Unknown measurement 'BNU'"),

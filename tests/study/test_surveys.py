@@ -62,8 +62,11 @@ def test_each_protocol_chooses_its_minimum(cohort, protocol, choose):
     assert row["minima"] == len(minima)
 
 
-def test_results_do_not_depend_on_workers(cohort):
-    pd.testing.assert_frame_equal(survey(cohort, workers=1), survey(cohort, workers=3), check_exact=True)
+def test_results_do_not_depend_on_threads_or_processes(cohort, monkeypatch):
+    alone = survey(cohort, workers=1)
+    pd.testing.assert_frame_equal(alone, survey(cohort, workers=3), check_exact=True)
+    monkeypatch.setattr(surveys, "MANY_STEPS", 0)
+    pd.testing.assert_frame_equal(alone, survey(cohort, workers=2), check_exact=True)
 
 
 def test_nothing_about_test_stays_reaches_a_fit_or_a_choice(cohort):
@@ -123,7 +126,7 @@ def test_a_combination_with_too_few_events_is_skipped_and_the_rest_goes_on(cohor
         ({"windows": []}, "at least one window"),
         ({"protocol": "carefull"}, "Did you mean careful"),
         ({"models": "quad"}, "Unknown model"),
-        ({"hidden": 0}, "hidden takes whole numbers"),
+        ({"hidden": 0}, "hidden must be a whole number"),
         ({"penalty": 0}, "penalty takes positive"),
         ({"steps": (50, 20)}, "steps takes"),
         ({"size": 4}, "Combinations of 4"),

@@ -71,7 +71,7 @@ def pair_map(results: pd.DataFrame, score: str, most: int = 22) -> Figure:
 def by_size(best: pd.DataFrame) -> Figure:
     """From `findings.best_by_size`."""
     last = int(best["size"].where(best["gap_low"] > 0, best["size"].min()).max())
-    title = f"Past {last} measurement{'s' * (last > 1)}, no further one adds a clear gain"
+    title = f"Past {last} measurement{'s' * (last > 1)}, no single addition is a clear gain"
     figure, ax = style.figure("Each added measurement still helps" if last == best["size"].max() else title)
     ax.errorbar(best["size"], best["test_auc"], _arms(best), fmt="o-", elinewidth=1, capsize=3)
     ax.set(xlabel="Number of measurements", ylabel="Test AUC of the best combination", xticks=best["size"])
@@ -91,7 +91,8 @@ def spread(table: pd.DataFrame, title: str) -> Figure:
         ylim=(0, 1.1 * table["sd"].max()),
     )
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    ax.legend()
+    if table["model"].nunique() > 1:
+        figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
@@ -145,8 +146,15 @@ def flattery(runs: pd.DataFrame) -> Figure:
     title = f"Picking the minimum by its test score adds a median of {runs['excess'].median():.3f} to the AUC"
     figure, ax = style.figure(title, height=3.6)
     for at, (stage, rows) in enumerate(runs.groupby("stage", sort=False)):
-        ax.plot(rows["stays"], rows["excess"], style.MARKERS[at % 6], alpha=0.8, label=stage.capitalize())
-    ax.set(xlabel="Stays", ylabel="AUC added", xlim=(0, None))
+        ax.plot(
+            rows["stays"],
+            rows["excess"],
+            style.MARKERS[at % 6],
+            alpha=0.8,
+            clip_on=False,
+            label=stage.capitalize(),
+        )
+    ax.set(xlabel="Stays", ylabel="AUC added", xlim=(0, None), ylim=(0, None))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     figure.legend(loc="outside right center")
     return figure

@@ -139,7 +139,7 @@ def repeats(spread: pd.DataFrame) -> pd.DataFrame:
 
 
 def windows(curves: pd.DataFrame) -> pd.DataFrame:
-    """From `findings.window_curves`: a row for each oldest hour, landmarks first, and a column for each curve."""
+    """From `findings.window_curves`: a row for each oldest hour, landmarks first, by curve."""
     table = curves.assign(auc=intervals(curves)).pivot(index="hour", columns="curve", values="auc")
     table = table[[curve for curve in CURVES if curve in table]].rename(columns=CURVES)
     landmarks = table.index.isin([1, 2, 3, 6, 12, 24, 36, table.index.max()])

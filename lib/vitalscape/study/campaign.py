@@ -14,7 +14,7 @@ from vitalscape.cohort.cohort import Cohort
 from vitalscape.errors import unknown
 from vitalscape.study.design import Stage, read_design
 from vitalscape.study.protocols import Protocol
-from vitalscape.study.surveys import LIMIT, LONG, Study, check_size, listed
+from vitalscape.study.surveys import LIMIT, LONG, Study, check_size, least_steps, listed
 
 Combination = tuple[str, ...]
 
@@ -87,8 +87,10 @@ class Campaign:
                 raise unknown("stage", name, self.design.stages)
         needed = {each for name in wanted for each in self._lineage(name)}
         order = [name for name in self.design.stages if name in needed and name not in self._results]
-        with self.study.working():
-            if self.study.progress and self.plan().set_index("stage")["fits"][order].sum() >= LONG:
+        plan = self.plan().set_index("stage").loc[order]
+        steps = sum(n * least_steps(self._grids[name].jobs([()])) for name, n in plan["combinations"].items())
+        with self.study.working(steps):
+            if self.study.progress and plan["fits"].sum() >= LONG:
                 self._announce(order)
             for name in order:
                 self._finish(name)

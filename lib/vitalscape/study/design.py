@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vitalscape.errors import VitalscapeError, unknown
+from vitalscape.fitting.surface import whole_number
 from vitalscape.study.features import window_hours
 from vitalscape.study.surveys import MODELS, Grid, listed, whole_numbers
 
@@ -34,7 +35,7 @@ class Stage:
         for given in self.fits:
             each = _FIT_DEFAULTS | given
             windows = [name for window in listed(each.pop("windows")) for name in _windows(window, hours)]
-            splits = range(seed, seed + whole_numbers("repeats", [each.pop("repeats")], 1)[0])
+            splits = range(seed, seed + whole_number(each.pop("repeats"), "repeats", 1))
             settings += Grid.of(windows, **each, splits=splits, steps=steps, seed=seed, hours=hours).settings
         return Grid(tuple(listed(settings)))
 
@@ -54,7 +55,7 @@ class Design:
             for stage in self.stages.values()
         ]
         if size is not None:
-            stages = _up_to(stages, whole_numbers("size", [size], 1)[0])
+            stages = _up_to(stages, whole_number(size, "size", 1))
         return replace(self, stages={stage.name: stage for stage in stages})
 
 

@@ -58,7 +58,7 @@ class Job(NamedTuple):
 
 def fit(data: Dataset, job: Job) -> dict[str, Any]:
     """Search, choose a minimum as the protocol says, and score it: a row for the ledger."""
-    _load_kernels()
+    load_kernels()
     started = time.thread_time()
     problem = job.problem(data)
     parts = (problem.train, problem.validation, problem.test)
@@ -77,7 +77,7 @@ def fit(data: Dataset, job: Job) -> dict[str, Any]:
 
 
 @cache
-def _load_kernels() -> None:
+def load_kernels() -> None:
     """Compile or load them outside any fit's clock, from which the time of a long run is estimated."""
     hop(Network([[0.0], [1.0], [2.0]], [0, 1, 0], hidden=2, penalty=0.01), steps=2)
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,17 @@ from tqdm import tqdm
 
 from vitalscape.cohort.cohort import Cohort
 from vitalscape.errors import VitalscapeError, unknown
+from vitalscape.fitting.surface import whole_number
 from vitalscape.parallel import Run, capacity, pool
 from vitalscape.study.features import Dataset, Part, window_hours, window_name
-from vitalscape.study.fits import Job, fit
+from vitalscape.study.fits import Job, fit, load_kernels
 from vitalscape.study.ledger import Ledger
 from vitalscape.study.protocols import Protocol
 
 MODELS = ("network", "quadratic")
 LIMIT = 500_000  # fits in one request: ten times the paper's whole campaign
 LONG = 1000  # missing fits from which a run first estimates its time
+MANY_STEPS = 4000  # basin-hopping steps from which worker processes repay their start
 
 
 def listed(value: Any) -> list[Any]:
@@ -36,10 +38,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def whole_numbers(name: str, value: Any, least: int) -> list[int]:
-    values = listed(value)
-    if not values or any(isinstance(v, bool) or not isinstance(v, Integral) or v < least for v in values):
-        raise VitalscapeError(f"{name} takes whole numbers from {least} up, not {value!r}.")
-    return [int(each) for each in values]
+    return [whole_number(each, name, least) for each in listed(value) or [value]]
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,16 @@ class Grid:
         span = whole_numbers("steps", steps, 1)
         if len(span) > 2 or span[0] > span[-1]:
             raise VitalscapeError(f"steps takes a fixed count or (fewest, most), not {steps!r}.")
-        search = (span[0], span[-1], *whole_numbers("seed", [seed], 0))
+        search = (span[0], span[-1], whole_number(seed, "seed", 0))
         crossed = product(names, nodes, map(float, listed(penalty)), whole_numbers("split", splits, 0))
         return cls(tuple((*each, *search) for each in crossed))
 
     def jobs(self, chosen: Iterable[tuple[str, ...]]) -> list[Job]:
         return [Job(items, *setting) for items in chosen for setting in self.settings]
+
+
+def least_steps(jobs: Iterable[Job]) -> int:
+    return sum(job.fewest_steps for job in jobs if job.hidden)
 
 
 def check_size(count: int, limit: int = LIMIT) -> None:
@@ -161,14 +164,23 @@ class Study:
         return problem.test, job.surface(problem.train).logit(weights, problem.test.X)
 
     @contextmanager
-    def working(self) -> Iterator[Callable[[], Run]]:
-        """Share one pool, opened on first need, among the runs inside, so that the data travel once."""
+    def working(self, steps: int) -> Iterator[Callable[[], Run]]:
+        """Share one pool, opened on first need, among the runs inside, so that the data travel once.
+
+        `steps` is about how many basin-hopping steps they will take.
+        """
         if self._pool:
             yield self._pool
             return
         with ExitStack() as stack:
             stack.callback(setattr, self, "_pool", None)
-            self._pool = cache(lambda: stack.enter_context(pool(self.data, self.workers, self.client)))
+
+            def opened() -> Run:
+                if not self.client:
+                    load_kernels()  # compiled here once, rather than by every process
+                return stack.enter_context(pool(self.data, self.workers, self.client, steps >= MANY_STEPS))
+
+            self._pool = cache(opened)
             yield self._pool
 
     def _compute(self, todo: dict[str, Job], title: str) -> None:
@@ -177,7 +189,7 @@ class Study:
         # Asked again as each job is drawn, since another notebook may be filling the same ledger.
         jobs = (job for key, job in todo.items() if key not in self.ledger)
         look = {"unit": "fit", "smoothing": 0, "delay": 1, "leave": False, "disable": not self.progress}
-        with self.working() as opened:
+        with self.working(least_steps(todo.values())) as opened:
             for job, row in tqdm(opened()(fit, jobs), title, len(todo), **look):
                 self.ledger.add({"key": job.key(self.data), **self._about, **_described(job), **row})
 
@@ -235,7 +247,8 @@ def survey(
     study = Study(
         cohort, names, protocol, outcome, split if given else splits, hours, ledger, workers, client, progress
     )
-    with study.working():
-        if progress and len(todo := study.missing(jobs)) >= LONG:
+    todo = study.missing(jobs)
+    with study.working(least_steps(todo.values())):
+        if progress and len(todo) >= LONG:
             study.announce(len(todo), study.estimate(todo.values()))
         return study.run(jobs)
