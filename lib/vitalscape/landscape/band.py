@@ -6,7 +6,7 @@ import numpy as np
 
 from vitalscape.fitting.compiling import Portable, compiled
 from vitalscape.fitting.kernels import evaluate
-from vitalscape.fitting.quasi_newton import MEMORY, limited_direction, add_scaled, dot
+from vitalscape.fitting.quasi_newton import MEMORY, add_scaled, dot, limited_direction
 from vitalscape.landscape.algebra import norm, plus, scaled
 
 IMAGES = 9
@@ -35,7 +35,7 @@ def tighten(
 ) -> np.ndarray:
     """Relax the inner images of a band in place, by L-BFGS, and return the cost of every image."""
     count, n = band.shape
-    costs, gradients = np.empty(count), np.zeros((count, n))
+    costs, gradients = np.empty(count), np.empty((count, n))
     flat, history = band.reshape(count * n), np.zeros((2 * MEMORY, count * n))
     force, step, remembered = np.zeros(count * n), np.zeros(count * n), 0
     longest = 0.5 * norm(plus(band[1], -1.0, band[0]))

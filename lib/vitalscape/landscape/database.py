@@ -76,9 +76,12 @@ class Landscape:
         """A row per search, in order."""
         return self._table("searches")
 
+    @property
+    def summary(self) -> str:
+        return ", ".join(f"{len(rows):,} {table.replace('_', ' ')}" for table, rows in self.rows.items())
+
     def __repr__(self) -> str:
-        minima, saddles, searches = (len(rows) for rows in self.rows.values())
-        return f"<Landscape: {minima:,} minima, {saddles:,} transition states, {searches:,} searches>"
+        return f"<Landscape: {self.summary}>"
 
     def minimum(self, id: int) -> Point:
         """The minimum with this id."""

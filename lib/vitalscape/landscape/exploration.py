@@ -13,12 +13,13 @@ from tqdm import tqdm
 
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.minimizer import POLISHED, certify, minimize
+from vitalscape.fitting.network import Network
 from vitalscape.fitting.surface import finite_array, whole_number
 from vitalscape.landscape.database import Landscape, Search
 from vitalscape.landscape.graph import groups, pathway
 from vitalscape.landscape.planning import Planner
 from vitalscape.landscape.points import Point, Points, describe
-from vitalscape.landscape.searches import Task, perform
+from vitalscape.landscape.searches import Task, perform, warm_up
 from vitalscape.parallel import Run, capacity, pool
 
 MOST_WEIGHTS = 2000  # every step factorises a Hessian
@@ -132,8 +133,9 @@ def _search(
     """Each round makes new searches, and descends from the new saddles that the round before found."""
     land, width = planner.land, capacity(workers, client)
     timed = seconds < math.inf
+    limit = seconds if timed else searches
     bar = tqdm(
-        total=seconds if timed else searches,
+        total=limit,
         desc="Exploring",
         bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
         leave=False,
@@ -143,6 +145,8 @@ def _search(
     land.interrupted = False
     try:
         with bar, pool(land.surface, workers, client) as run:
+            if isinstance(land.surface, Network):
+                warm_up()
             begun, made, size = time.monotonic(), 0, 2 * width if timed else 8
             descents: list[Task] = []
             while True:
@@ -157,8 +161,8 @@ def _search(
                     size = max(2 * width, size * min(2, min(ROUND_SECONDS, seconds / 4) / (took + 1e-3)))
                 else:
                     size = min(8 + made // 4, ROUND_SEARCHES)
-                bar.set_postfix_str(repr(land)[len("<Landscape: ") : -1], refresh=False)
-                bar.update(min(now + took - begun if timed else made, bar.total) - bar.n)
+                bar.set_postfix_str(land.summary, refresh=False)
+                bar.update(min(now + took - begun if timed else made, limit) - bar.n)
     except KeyboardInterrupt:
         land.interrupted = True
 
@@ -198,7 +202,9 @@ def _store(land: Landscape, results: list[tuple[Task, list[Point]]]) -> list[Tas
                     continue
                 known = land.rows["transition_states"].find(land.surface, point.cost, point.weights)
                 if not known and waiting.add(land.surface, point) > len(descents):
-                    descents.append(task._replace(move="descend", weights=(point.weights,), search=number))
+                    descents.append(
+                        task._replace(move="descend", weights=(point.weights,), exits=(), search=number)
+                    )
             new = len(descents) + len(land.rows["minima"]) - before
             land.rows["searches"].append(Search(task.move, task.origin, task.target, new))
     return descents

@@ -5,22 +5,16 @@ from itertools import islice
 
 import numpy as np
 
-from vitalscape.fitting.network import Network
 from vitalscape.landscape.database import Landscape
-from vitalscape.landscape.graph import barriers, groups
+from vitalscape.landscape.graph import barriers, edges, groups
 from vitalscape.landscape.points import aligned
 from vitalscape.landscape.searches import Task
 from vitalscape.landscape.verdict import LOW
 
 _SHORTLIST = 6  # minima that are aligned to find a band's nearest target
-_MOVES = ("band", "drag", "shrink", "climb")
-# A band costs five times as much as the other moves, but finds the steps beyond the first on the way.
-_MIX = {
-    "connect": (0.5, 0.3, 0.1, 0.1),
-    "join": (0.08, 0.5, 0.35, 0.07),
-    "lower": (0.12, 0.5, 0.3, 0.08),
-    "widen": (0.0, 0.55, 0.38, 0.07),
-}
+_EXITS = 6  # known transition states that a climb steers away from
+# The share of bands in each aim. One costs four climbs, but also finds the later steps of a pathway.
+_BANDS = {"connect": 0.5, "join": 0.08, "lower": 0.12}
 
 
 class Planner:
@@ -42,33 +36,39 @@ class Planner:
         if size > 1.02 * self.surveyed:  # a survey takes time in proportion to the whole landscape
             self._survey()
             self.surveyed = size
-        rank = np.arange(len(self.ids))
-        # Low minima matter most, and each search from a minimum makes another less likely to pay.
-        promise = 1 / (10 + rank) / (1 + np.array([self.tries[id] for id in self.ids])) ** 2
-        apart = self.part != self.part[0]
+        aims = self._aims()
+        shares = np.array([share for share, _ in aims.values()])
+        tries, tasks = np.array([self.tries[id] for id in self.ids]), []
+        for aim in self.rng.choice(list(aims), count, p=shares / shares.sum()):
+            if aim == "hop":
+                at = self.rng.choice(len(tries), p=aims[aim][1] / aims[aim][1].sum())
+            else:  # each search from a minimum makes another from it less likely to pay
+                at = np.argmax(aims[aim][1] / (1 + tries + self.rng.random(len(tries))) ** 2)
+                tries[at] += 1
+            tasks.append(self._task(aim, int(at)))
+        return tasks
+
+    def _aims(self) -> dict[str, tuple[float, np.ndarray]]:
+        """Each aim's share of the searches, and how much it wants them to start from each minimum."""
+        if self.goal:
+            ends = np.isin(self.part, self.part[np.isin(self.ids, self.goal)])
+            return {"connect": (1, ends / np.bincount(self.part)[self.part])}
+        low, apart = 1 / (10 + np.arange(len(self.ids))), self.part != self.part[0]
         # Hops find the low minima, so they get more of the searches while new ones are turning up.
         recent = (self.found[:LOW] > len(self.land.rows["searches"]) / 2).mean()
         aims = {
-            "join": (min(0.5, 0.05 + 8 * apart.mean()), promise * apart * (10 + rank)),
-            "lower": (0.1, promise * self.escape**2),
-            "widen": (0.2, promise),
-            "frontier": (0.4, promise**2 * (10 + rank) ** 2),
-            "hop": (0.04 + 0.6 * recent, 1 / (3 + rank) ** 1.5),
+            "join": (min(0.5, 0.02 + 5 * apart.mean()), apart * low**0.5),
+            "lower": (0.07, low * self.escape**2),
+            "deepen": (0.08, low),
+            "widen": (0.45, np.ones(len(low))),
+            "hop": (0.15 + 0.5 * recent, low**2 * (1 + 20 * recent) + 0.25 / len(low)),
         }
-        if self.goal:
-            ends = np.isin(self.part, self.part[np.isin(self.ids, self.goal)])
-            aims = {"connect": (1, promise * (10 + rank) * ends / np.bincount(self.part)[self.part])}
-        aims = {aim: (share, weight) for aim, (share, weight) in aims.items() if weight.any()}
-        shares = np.array([share for share, _ in aims.values()])
-        tasks = []
-        for aim, number in zip(aims, self.rng.multinomial(count, shares / shares.sum()), strict=True):
-            weight = aims[aim][1]
-            tasks += [self._task(aim, at) for at in self.rng.choice(rank, number, p=weight / weight.sum())]
-        return [tasks[at] for at in self.rng.permutation(count)]
+        return {aim: (share, wish) for aim, (share, wish) in aims.items() if wish.any()}
 
     def _survey(self) -> None:
         land = self.land
         self.ids, self.part = land.minima.index.tolist(), groups(land).to_numpy()
+        self.edges, self.saddles = edges(land), land.transition_states.weights.to_numpy()
         self.found = land.minima.search.to_numpy()
         self.escape = np.nan_to_num(barriers(land).escape.to_numpy(), posinf=0)
         self.weights = np.stack(land.minima.weights.tolist())
@@ -87,15 +87,15 @@ class Planner:
         if aim == "hop":
             return Task("hop", origin, 0, (start,), length, seed)
         self.tries[origin] += 1
-        move = _MOVES[rng.multinomial(1, _MIX.get(aim, _MIX["widen"])).argmax()]
-        if move in ("band", "drag"):
-            suits = self._targets(aim, at)
-            chosen = self._nearest(at, suits) if move == "band" else rng.choice(suits) if suits.size else None
-            if chosen is not None:
-                return Task(move, origin, self.ids[chosen], (start, self.weights[chosen]), length, seed)
-        elif move == "shrink" and isinstance(self.land.surface, Network):
-            return Task(move, origin, 0, (start,), length, seed)
-        return Task("climb", origin, 0, (start,), length, seed)
+        suits = self._targets(aim, at)
+        if rng.random() < _BANDS.get(aim, 0) and (end := self._nearest(at, suits)) is not None:
+            return Task("band", origin, self.ids[end], (start, self.weights[end]), length, seed)
+        ways = rng.permutation(np.flatnonzero((self.edges[0] == at) | (self.edges[1] == at)))
+        exits = tuple(self.saddles[ways[: min(_EXITS, start.size - 1)]]) if rng.random() < 0.9 else ()
+        if suits.size and rng.random() < 0.9:
+            end = suits[rng.integers(suits.size)]
+            return Task("drag", origin, self.ids[end], (start, self.weights[end]), length, seed, exits)
+        return Task("climb", origin, 0, (start,), length, seed, exits)
 
     def _targets(self, aim: str, at: int) -> np.ndarray:
         """The positions of the minima that a search from this one may head for."""

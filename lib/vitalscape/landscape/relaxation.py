@@ -15,7 +15,7 @@ from vitalscape.fitting.minimizer import POLISHED
 from vitalscape.fitting.quasi_newton import dot
 from vitalscape.landscape.algebra import add_outer, least_shift, norm, plus, scaled, solve, times
 
-_MOST_STEPS = 8
+_MOST_STEPS = 6
 _SINGLE_GRADIENT = 2e-6  # float32 is followed down to a gradient of this length,
 _SINGLE_COST = 3e-8  # or until the cost changes by less than this
 

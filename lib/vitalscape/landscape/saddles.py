@@ -12,7 +12,8 @@ from vitalscape.fitting.quasi_newton import dot
 from vitalscape.landscape.algebra import factorise, least_shift, norm, plus, scaled, solve, times
 from vitalscape.landscape.relaxation import relax
 
-MOST_STEPS = 24  # most successes take under 15, and a fresh start is likelier to succeed than a long walk
+MOST_STEPS = 36  # most successes take under 20, and a fresh start is likelier to succeed than a long walk
+MOST_DRAGGED = 12  # a walk that has met no downhill curvature by then is climbing an outer wall
 
 
 @compiled
@@ -34,15 +35,19 @@ def climb(
     While every curvature is positive the walk is dragged along `direction`; after that it follows the
     lowest mode. For the first `settle` steps it only relaxes across `direction`, which suits a rough guess.
     """
-    g, lower = np.empty(x.size), np.zeros((x.size, x.size))
+    g, lower = np.empty(x.size), np.empty((x.size, x.size))
     direction = previous = scaled(1 / norm(direction), direction)
     exact, reach, curvature = settle < 0, stride, 0.0
     cost = evaluate(problem, x, g, exact)
+    known, known_at, dragged = hessian(problem, x, exact), x, 0
     for step in range(MOST_STEPS):
-        matrix = hessian(problem, x, exact)
+        if norm(plus(x, -1.0, known_at)) > 0.05 * stride:  # the last few steps are short, and share a Hessian
+            known, known_at = hessian(problem, x, exact), x
+        matrix = known.copy()
         if step < settle:
             move = np.zeros(x.size)
         elif factorise(matrix, 0.0, lower):
+            dragged += 1
             move = solve(lower, direction)  # how the other coordinates give way
             move = scaled((reach if step == 0 or dot(g, direction) > 0 else -reach) / norm(move), move)
         else:
@@ -57,6 +62,6 @@ def climb(
             reach = min(stride, 1.2 * reach)
         previous = move
         x, cost, g, exact = relax(problem, plus(x, 1.0, move), matrix, direction, x, 0.0, stride, exact)
-        if math.isnan(cost):
+        if math.isnan(cost) or dragged > MOST_DRAGGED:
             break
     return x, math.nan

@@ -1,5 +1,6 @@
 """The work that a worker does: one search for saddles, or the descents from one saddle."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from vitalscape.landscape.saddles import climb
 
 
 class Task(NamedTuple):
-    """A move, the ids of the minima it concerns, the weights it needs, and how far apart points tend to be."""
+    """A move, the ids of the minima it concerns, the weights it needs, and the usual length of a path."""
 
     move: str
     origin: int
@@ -23,6 +24,7 @@ class Task(NamedTuple):
     weights: tuple[np.ndarray, ...]
     length: float
     seed: int = 0
+    exits: tuple[np.ndarray, ...] = ()  # known transition states of the origin, to steer away from
     search: int = 0  # for a descent, the search that found its saddle
 
 
@@ -43,19 +45,30 @@ def perform(surface: Any, tasks: list[Task]) -> list[list[Point]]:
     return results
 
 
+@cache
+def warm_up() -> None:
+    """Compile the searches, or load them, so that this is not charged to a time limit."""
+    problem = Network([[0], [1]], [0, 1], 1).problem
+    x = np.ones(len(problem.softness))
+    climb(problem, *summits(problem, x, -x)[0], 1.0, 0)
+    slide(problem, x, x)
+
+
 def _seek(surface: Any, task: Task, rng: np.random.Generator) -> list[Point]:
     problem, reduce, expand = search_space(surface)
-    weights = task.weights[0]
-    x, stride, settle = reduce(weights), task.length * rng.uniform(0.15, 0.45), 0
-    if task.move == "climb":
-        guesses = [(x, _soft_direction(problem, x, rng))]
-    elif task.move == "shrink":  # many of a network's paths pass where one node has almost no effect
-        nodes, biases = surface.unpack(weights)
-        node = nodes * (np.arange(len(nodes)) == rng.integers(len(nodes)))[:, None]
-        guesses = [(x, 0.1 * rng.normal(size=x.size) - reduce(surface.pack(node, 0 * biases)))]
+    start = task.weights[0]
+    x, *others = (reduce(aligned(surface, each, start)) for each in (*task.weights, *task.exits))
+    stride, settle = task.length * rng.uniform(0.15, 0.45), 0
+    if task.move == "band":
+        guesses, settle = summits(problem, x, others[0]), 2
     else:
-        end = reduce(aligned(surface, task.weights[1], weights))
-        guesses, settle = (summits(problem, x, end), 2) if task.move == "band" else ([(x, end - x)], 0)
+        direction = others.pop(0) - x if task.move == "drag" else _soft_direction(problem, x, rng)
+        if task.move == "drag" and isinstance(surface, Network):
+            direction -= 0.6 * x  # a network's passes tend to lie at smaller weights
+        if others:  # a walk at right angles to the known ways out is twice as likely to find a new one
+            known = (others - x) / np.linalg.norm(others - x, axis=1, keepdims=True)
+            direction -= np.linalg.lstsq(known, known @ direction, rcond=0.1)[0]
+        guesses = [(x, direction)]
     ends = [climb(problem, start, direction, stride, settle) for start, direction in guesses]
     return [Point(cost, expand(end), np.nan, np.nan) for end, cost in ends if np.isfinite(cost)]
 

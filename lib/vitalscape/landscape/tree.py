@@ -24,7 +24,7 @@ class Tree:
     above: int  # and because their paths climb above the top level
 
 
-def build_tree(land: Landscape, levels: int = 60, top: float | None = None) -> Tree:
+def build_tree(land: Landscape, levels: int = 40, top: float | None = None) -> Tree:
     """The tree of the largest connected part, at evenly spaced `levels` from `top` down to its bottom.
 
     By default the top leaves out the 1% of minima that join last, which would squash the rest.

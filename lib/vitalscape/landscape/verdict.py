@@ -82,7 +82,7 @@ def verdict(land: Landscape) -> Verdict:
     else:
         name = "single funnel"
         sentence = (
-            "The landscape is a single funnel: no low minimum is cut off from the best by a high barrier."
+            "The landscape is a single funnel: no low minimum is cut off from the lowest by a high barrier."
         )
     return Verdict(name, sentence, evidence, standing)
 

@@ -26,7 +26,7 @@ def plot_disconnectivity(
     land: Landscape,
     color: str | pd.Series | None = "cost",
     ax: Any = None,
-    levels: int = 60,
+    levels: int = 40,
     top: float | None = None,
 ) -> Any:
     """Draw the graph and return its axes; `ax.figure.savefig` writes SVG, PDF or PNG.
@@ -56,7 +56,9 @@ def plot_disconnectivity(
     if values is not None:
         colours, scale, names = _colours(values)
         lines.set_color(colours[::-1])
-        bar = ax.figure.colorbar(scale, ax=ax, shrink=0.6, aspect=25, pad=0.02)
+        bar = ax.figure.colorbar(
+            scale, ax=ax, shrink=0.6, aspect=25, pad=0.02, extend="neither" if names else "both"
+        )
         bar.set_label(_label(values), parse_math=False)
         if names:
             bar.set_ticks(range(len(names)), labels=names, parse_math=False)
@@ -64,6 +66,7 @@ def plot_disconnectivity(
             bar.ax.ticklabel_format(useOffset=False)
 
     left, right, bottom, top = _limits(branches)
+    left -= 0.9 * (right - left) / (ax.bbox.width / ax.figure.dpi)  # 0.9 inches, for the scale bar
     ax.set(xlim=(left, right), ylim=(bottom, top), ylabel="Cost")
     ax.ticklabel_format(axis="y", useOffset=False)
     length = np.diff(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(bottom, top))[0]
@@ -76,7 +79,7 @@ def plot_disconnectivity(
 
 
 def interactive_disconnectivity(
-    land: Landscape, color: str | pd.Series = "cost", levels: int = 60, top: float | None = None
+    land: Landscape, color: str | pd.Series = "cost", levels: int = 40, top: float | None = None
 ) -> str:
     """Self-contained HTML. Pointing at a minimum shows its cost, its barrier and the value of its colour."""
     tree = build_tree(land, levels, top)
@@ -89,7 +92,7 @@ def interactive_disconnectivity(
     y = ((top - branches[["y0", "y1", "cost"]]) / (top - bottom) * 1000).round(2).to_numpy()
     paths: dict[str, str] = {}  # one for each colour keeps thousands of branches quick to zoom
     for colour, xs, ys in zip(colours[::-1], x[::-1], y[::-1], strict=True):
-        paths[colour] = paths.get(colour, "") + "M{} {} {} {}V{}".format(xs[0], ys[0], xs[1], ys[1], ys[2])
+        paths[colour] = paths.get(colour, "") + f"M{xs[0]} {ys[0]} {xs[1]} {ys[1]}V{ys[2]}"
     facts = {"Cost": tree.cost.map("{:.7g}".format)}
     facts["Barrier to the best"] = barriers(land).barrier.map("{:.3g}".format).replace("inf", "no known path")
     if values.name not in ("cost", "barrier"):

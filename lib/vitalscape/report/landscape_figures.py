@@ -58,7 +58,8 @@ def plot_discovery(land: Landscape) -> Any:
     known = discovery(land)
     late = 1 - known.iloc[len(known) // 2] / known.iloc[-1].clip(lower=1)
     lowest = known.lowest.iloc[-1]
-    title = f"The second half of the search found {late.minima:.0%} of the minima, and {late.lowest:.0%} of the lowest {lowest}"
+    shares = f"{late.minima:.0%} of the minima, and {late.lowest:.0%} of the lowest {lowest}"
+    title = f"The second half of the search found {shares}"
     figure, (left, right) = style.figure(title, 1, 2, 3.2)
     left.plot(known.transition_states, "--", color=style.ORANGE, label="Transition states")
     left.plot(known.minima, color=style.BLUE, label="Minima")
@@ -82,7 +83,7 @@ def plot_scores(minima: pd.DataFrame) -> Any:
     panels = {
         "Held-out AUC": minima.auc,
         "Held-out cost": minima.held_out_cost,
-        "Mean gap in risk from the best fit\n(percentage points)": 100 * minima.risk_gap,
+        "Gap in risk (% points)": 100 * minima.risk_gap,
     }
     for ax, (label, values) in zip(axes, panels.items(), strict=True):
         crowded = len(minima) > 200
@@ -96,7 +97,7 @@ def plot_scores(minima: pd.DataFrame) -> Any:
             label="A minimum",
         )
         ax.plot(
-            minima.cost.iloc[0], values.iloc[0], "*", color=style.RED, markersize=11, label="The best fit"
+            minima.cost.iloc[0], values.iloc[0], "*", color=style.RED, markersize=11, label="The closest fit"
         )
         ax.set(xlabel="Training cost", ylabel=label)
         ax.ticklabel_format(useOffset=False)
@@ -110,10 +111,10 @@ def plot_comparison(landscapes: Mapping[str, Landscape]) -> Any:
     verdicts = {name: verdict(land).name for name, land in landscapes.items()}
     sizes = [len(land.minima) for land in landscapes.values()]
     rows = -(-len(landscapes) // 2)
-    title = f"The number of minima found runs from {min(sizes):,} to {max(sizes):,}, with the network's size and penalty"
+    title = f"The number of minima found runs from {min(sizes):,} to {max(sizes):,}, depending on the network"
     figure, axes = style.figure(title, rows, 2, 0.5 + 2.8 * rows, squeeze=False)
     for ax, (name, land) in zip(axes.flat, landscapes.items(), strict=False):
-        plot_disconnectivity(land, None, ax, levels=40)
+        plot_disconnectivity(land, None, ax, levels=25)
         ax.set_title(f"{name}\n{verdicts[name].capitalize()}", loc="left", parse_math=False)
         ax.set_xlabel(fill(ax.get_xlabel(), 45))
     for ax in axes.flat[len(landscapes) :]:

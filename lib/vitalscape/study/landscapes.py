@@ -1,15 +1,27 @@
-"""How the minima of a landscape do on patients that they were not fitted to."""
+"""The landscapes of a study: where they are kept, and how their minima do on held-out patients."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from vitalscape.errors import VitalscapeError
+from vitalscape.fitting.network import Network
 from vitalscape.fitting.surface import sigmoid
 from vitalscape.landscape.database import Landscape
+from vitalscape.landscape.exploration import explore
+from vitalscape.storage import data_dir
 from vitalscape.study.metrics import auc
 
 _AT_ONCE = 2_000_000  # predictions held in memory
+
+
+def stored_landscape(network: Network, searches: int, seed: int = 0, **options: Any) -> Landscape:
+    """The network's landscape under `data/landscapes`, extended to `searches`. `options` are `explore`'s."""
+    path = data_dir("landscapes") / f"{network.fingerprint[:16]}-{seed}.sqlite"
+    made = len(Landscape(network, path).rows["searches"])
+    return explore(network, searches=max(searches - made, 0), seed=seed, path=path, **options)
 
 
 def score_minima(land: Landscape, X: ArrayLike, y: ArrayLike) -> pd.DataFrame:
