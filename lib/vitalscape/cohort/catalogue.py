@@ -17,7 +17,7 @@ LIMITS = {"min": -np.inf, "max": np.inf, "median_min": -np.inf, "median_max": np
 
 def read_catalogue(extra: str | Path | None = None) -> pd.DataFrame:
     """The catalogue by name, with the filled cells of `extra` (or the project's catalogue.csv) on top."""
-    catalogue = _read(BUILT_IN)
+    catalogue = _read(BUILT_IN).fillna("")
     path = Path(extra or project_dir() / OWN_FILE)
     if extra or path.exists():
         own = _read(path)
@@ -25,9 +25,9 @@ def read_catalogue(extra: str | Path | None = None) -> pd.DataFrame:
             raise VitalscapeError(f"{path.name} has columns that the catalogue lacks: {', '.join(strange)}.")
         known = spellings(catalogue)
         own = own.rename(index=lambda name: known.get(plain(name), name))
-        catalogue = including(catalogue, list(own.index))
+        catalogue = including(catalogue, list(own.index)).copy()
         catalogue.update(own)
-    return including(catalogue, [])
+    return catalogue
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -44,7 +44,9 @@ def _read(path: Path) -> pd.DataFrame:
 
 def including(catalogue: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The catalogue with a row, without limits, for each of `names` that it lacks."""
-    grown = catalogue.reindex([*catalogue.index, *sorted(set(names) - set(catalogue.index))])
+    if not (new := sorted(set(names) - set(catalogue.index))):
+        return catalogue
+    grown = catalogue.reindex([*catalogue.index, *new])
     return grown.fillna(dict.fromkeys(grown.columns, "") | LIMITS | {"kind": "other"})
 
 

@@ -33,19 +33,20 @@ class Raw:
 
 
 def clean(raw: Raw, catalogue: pd.DataFrame) -> Cohort:
-    """Drop and count what cannot be used, put the rest in order, and add the urine rate."""
+    """Drop and count what cannot be used, put the rest in order, and add the urine rate. Empties `raw`."""
     audit = raw.audit
     stays = _tidy_stays(raw)
-    measurement = raw.events["measurement"].astype("category")
+    measurement = raw.events.pop("measurement").astype("category")
     catalogue = including(catalogue, list(measurement.cat.categories))
-    catalogue.loc[list(raw.units), "unit"] = list(raw.units.values())
+    for name, unit in raw.units.items():
+        catalogue.loc[name, "unit"] = unit
     names = catalogue.index.rename(None)
 
     # Plain arrays, replaced one at a time: a full MIMIC has 50 million events, and frames would be copied.
     code = measurement.cat.set_categories(names).cat.codes.to_numpy()
-    stay = stays.index.get_indexer(raw.events["stay"]).astype(np.int32)
-    seconds = np.rint(raw.events["hours"].to_numpy(float) * 3600)
-    value = raw.events["value"].to_numpy(float, copy=True)
+    stay = stays.index.get_indexer(raw.events.pop("stay")).astype(np.int32)
+    seconds = np.rint(raw.events.pop("hours").to_numpy(float) * 3600)
+    value = raw.events.pop("value").to_numpy(float, copy=True)
     keep = np.ones(len(value), bool)
 
     def drop(reason: str, which: np.ndarray) -> None:
@@ -65,9 +66,13 @@ def clean(raw: Raw, catalogue: pd.DataFrame) -> Cohort:
 
     # One integer orders the events by stay, time and measurement, which sorts far faster than three keys.
     span = int(stays["hours"].max() * 3600) + 2
-    key = (stay[keep].astype(np.int64) * span + seconds[keep].astype(np.int64)) * len(names) + code[keep]
+    key = stay[keep].astype(np.int64) * span
+    key += seconds[keep].astype(np.int64)
+    key *= len(names)
+    key += code[keep]
+    value = value[keep]
     del stay, seconds
-    key, value = _in_order(key, value[keep])
+    _sort(key, value)
     code = (key % len(names)).astype(code.dtype)
     keep = np.ones(len(key), bool)
     drop(
@@ -119,7 +124,8 @@ def _repair(
 ) -> np.ndarray:
     """Convert in place those `rows` that a known mix-up of units explains, and return them."""
     repaired = np.zeros(len(rows), bool)
-    for number, (name, entry) in enumerate(catalogue.iterrows()):
+    for name, entry in catalogue[catalogue["mixups"] != ""].iterrows():
+        number = catalogue.index.get_loc(name)
         for unit in listed(entry["mixups"]):
             suspects = np.flatnonzero((code[rows] == number) & ~repaired)
             converted = convert(value[rows[suspects]], *conversions(entry)[unit])
@@ -130,14 +136,14 @@ def _repair(
     return rows[repaired]
 
 
-def _in_order(key: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sort by key, and equal keys by value, so that the order of a file's rows leaves no trace."""
+def _sort(key: np.ndarray, value: np.ndarray) -> None:
+    """In place by key, and equal keys by value, so that the order of a file's rows leaves no trace."""
     order = np.argsort(key, kind="stable")
-    key, value = key[order], value[order]
+    key[:] = key[order]
+    value[:] = value[order]
     same = key[1:] == key[:-1]
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     value[tied] = value[tied[np.lexsort((value[tied], key[tied]))]]
-    return key, value
 
 
 def _urine_rate(moment: np.ndarray, volume: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:

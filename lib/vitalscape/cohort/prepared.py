@@ -32,7 +32,7 @@ def save(cohort: Cohort, folder: Path, stamp: str = "") -> None:
         table = pa.Table.from_pandas(frame, preserve_index=False)
         with replacing(folder / f"{name}.parquet") as scratch:
             table = table.replace_schema_metadata({KEY: json.dumps(about)})
-            pq.write_table(table, scratch, use_dictionary=["stay", "measurement"], write_statistics=False)
+            pq.write_table(table, scratch, compression="none", write_statistics=False)  # dictionaries suffice
 
 
 def holds_cohort(folder: Path) -> bool:

@@ -7,6 +7,8 @@ from vitalscape.cohort.cohort import Cohort
 from vitalscape.report.tables import FEWEST_SHOWN, count, is_small
 
 ALL = "All"
+MOST_SYSTEMS = 5  # drawn apart; any others are pooled
+FEWEST_COMPARED = 30  # patients in a system, below which its quartiles differ by chance
 
 
 def flow(cohort: Cohort, outcome: str, hours: int) -> pd.DataFrame:
@@ -121,7 +123,8 @@ def systems(cohort: Cohort) -> pd.Series:
     """What each stay is compared by: its charting system, or else its set, where there are several."""
     for column, label in (("system", "{}"), ("set", "Set {}")):
         if column in cohort.stays and cohort.stays[column].nunique() > 1:
-            return cohort.stays[column].map(label.format)
+            names = cohort.stays[column].dropna().map(label.format).reindex(cohort.stays.index)
+            return names.where(names.isin(names.value_counts().index[:MOST_SYSTEMS]), "Other")
     return pd.Series(ALL, cohort.stays.index)
 
 
@@ -157,9 +160,8 @@ def summary(events: pd.DataFrame, system: pd.Series | None = None) -> pd.DataFra
     table = pd.DataFrame(rows, columns=[*keys, *numeric])
     if system is not None:
         total = table["system"].map(system.value_counts())
-        hidden = is_small(table["patients"]) | is_small(total - table["stays"])
-        table["share"] = (table["stays"] / total).mask(hidden)
-        table["nearly_all"] = hidden & ~is_small(table["patients"])
+        table["rough"] = is_small(total - table["stays"])  # then the middle of the hidden range stands in
+        table["share"] = table["stays"].mask(table["rough"], total - FEWEST_SHOWN // 2) / total
     return table
 
 
@@ -181,6 +183,6 @@ def measurements(table: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
 
 def disagreements(by_system: pd.DataFrame) -> list[str]:
     """The measurements for which the middle halves of two systems' values do not even overlap."""
-    each = by_system.groupby("measurement", sort=False)
+    each = by_system[by_system["patients"] >= FEWEST_COMPARED].groupby("measurement", sort=False)
     apart = each["value_low"].max() > each["value_high"].min()
     return list(apart.index[apart])

@@ -53,7 +53,8 @@ def open_tables(sources: list[Source], mapping: Mapping, catalogue: pd.DataFrame
             if kind or not str(source).lower().endswith(".txt"):
                 raise
             continue  # a licence or a read-me
-        said = kind if len(found) == 1 else ""  # a workbook may hold both kinds
+        # A workbook may hold both kinds, while a table on its own must hold the measurements.
+        said = "" if len(found) > 1 else kind if len(sources) > 1 else "events"
         tables += [replace(table, roles=_roles(table, said, mapping, catalogue)) for table in found]
     if not tables:
         raise VitalscapeError("The source has no table with a stay column.")

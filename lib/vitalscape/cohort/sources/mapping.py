@@ -28,6 +28,7 @@ ROLES = {
     "age": "age age_years",
     "sex": "sex gender",
     "ward": "ward care_unit icu_type unit",
+    "system": "system charting_system site",
 }
 HOURS_IN = {"seconds": 1 / 3600, "minutes": 1 / 60, "hours": 1.0, "days": 24.0}
 MEDS_CODES = {

@@ -1,10 +1,12 @@
 """MIMIC-III and MIMIC-IV as PhysioNet ships them: demo or full, plain or gzipped, in either letter case."""
 
+import gzip
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from duckdb import DuckDBPyConnection
 
 from vitalscape.cohort.audit import Audit
 from vitalscape.cohort.catalogue import codes
@@ -42,7 +44,7 @@ TABLES = {
     },
 }
 ESSENTIAL = ["patients", "admissions", "icustays", "chartevents", "labevents", "outputevents"]
-SYSTEMS = {"carevue": "CareVue", "metavision": "MetaVision", "both": "CareVue and MetaVision"}
+SYSTEMS = {"carevue": "CareVue", "metavision": "MetaVision", "both": "Both"}
 NEW_ADMISSION = pd.Timedelta(days=2)  # an admission sooner than this after death is for organ donation
 
 
@@ -59,7 +61,6 @@ def read(path: Path, catalogue: pd.DataFrame) -> Raw:
     audit = Audit()
     if absent := [name for name in TABLES[version] if name not in tables]:
         audit.notes.append(f"Therapy is incomplete, because these tables are missing: {', '.join(absent)}.")
-    stays = adult_stays(_stays(tables, version, audit), audit)
     present = {tables[name]: fields for name, fields in TABLES[version].items() if name in tables}
     sources = {
         file: _as_sql(file, list(fields.values())) for file, fields in present.items()
@@ -67,16 +68,18 @@ def read(path: Path, catalogue: pd.DataFrame) -> Raw:
     items = list(measurements_by_item(catalogue).index)
     labs = [*map(int, codes(catalogue, "mimic_lab")), *SPECIMEN]
 
-    def batches() -> Iterator[pd.DataFrame]:
+    def batches(db: DuckDBPyConnection) -> Iterator[pd.DataFrame]:
         for file, fields in present.items():
             # Item numbers are unique only within the labs, and within all the other tables together.
             wanted = labs if file == tables["labevents"] else [item for item in items if item not in labs]
-            with connect() as db, reading(file):
+            with reading(file):
                 yield from stream(
                     db, sources[file], fields, wanted, file.name.partition(".")[0].lower(), audit
                 )
 
-    events = to_events(batches(), stays, catalogue, audit)
+    with connect() as db:
+        stays = adult_stays(_stays(db, tables, version, audit), audit)
+        events = to_events(batches(db), stays, catalogue, audit)
     return Raw(f"MIMIC-{version}", stays.drop(columns="start"), events, audit, CREDITS[version])
 
 
@@ -91,8 +94,9 @@ def _find_tables(path: Path) -> dict[str, Path]:
 
 
 def _header(file: Path) -> list[str]:
-    with reading(file):
-        return [name.lower() for name in pd.read_csv(file, nrows=0).columns]
+    opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
+    with reading(file), opener(file, "rt", encoding="utf-8-sig", errors="replace") as text:
+        return [name.strip('"').lower() for name in text.readline(1 << 16).strip().split(",")]
 
 
 def _as_sql(file: Path, needed: list[str]) -> str:
@@ -108,31 +112,35 @@ def _as_sql(file: Path, needed: list[str]) -> str:
     )
 
 
-def _small_table(file: Path, numbers: list[str], times: list[str], texts: list[str]) -> pd.DataFrame:
+def _small_table(
+    db: DuckDBPyConnection, file: Path, numbers: list[str], times: list[str], texts: list[str]
+) -> pd.DataFrame:
     casts = [f"{name}::BIGINT AS {name}" for name in numbers] + [
         f"{name}::TIMESTAMP AS {name}" for name in times
     ]
-    with connect() as db, reading(file):
+    with reading(file):
         table = _as_sql(file, numbers + times + texts)
         return db.sql(f"SELECT DISTINCT {', '.join(casts + texts)} FROM {table}").df()
 
 
-def _stays(tables: dict[str, Path], version: str, audit: Audit) -> pd.DataFrame:
+def _stays(db: DuckDBPyConnection, tables: dict[str, Path], version: str, audit: Audit) -> pd.DataFrame:
     """Every ICU stay. Death is the admission's, since the patient's own flag also counts later deaths."""
     if version == "III":
         stay_id, texts = "icustay_id", ["first_careunit", "dbsource"]
-        patients = _small_table(tables["patients"], ["subject_id"], ["dob"], ["gender"])
+        patients = _small_table(db, tables["patients"], ["subject_id"], ["dob"], ["gender"])
     else:
         stay_id, texts = "stay_id", ["first_careunit"]
         patients = _small_table(
-            tables["patients"], ["subject_id", "anchor_age", "anchor_year"], [], ["gender"]
+            db, tables["patients"], ["subject_id", "anchor_age", "anchor_year"], [], ["gender"]
         )
         year = (patients["anchor_year"] - patients["anchor_age"]).astype(str)
         patients["dob"] = pd.to_datetime(year, format="%Y", errors="coerce")
-    icu = _small_table(tables["icustays"], ["subject_id", "hadm_id", stay_id], ["intime", "outtime"], texts)
+    icu = _small_table(
+        db, tables["icustays"], ["subject_id", "hadm_id", stay_id], ["intime", "outtime"], texts
+    )
     audit.add("found", "ICU stays", len(icu))
     rows = icu.merge(patients, on="subject_id", how="left")
-    rows = rows.merge(_admissions(tables["admissions"]), on=["subject_id", "hadm_id"], how="left")
+    rows = rows.merge(_admissions(db, tables["admissions"]), on=["subject_id", "hadm_id"], how="left")
     if rows[stay_id].duplicated().any():
         raise VitalscapeError("MIMIC's tables list a stay, admission or patient twice, with differences.")
     rows = audit.leave_out(
@@ -153,9 +161,9 @@ def _stays(tables: dict[str, Path], version: str, audit: Audit) -> pd.DataFrame:
     return pd.DataFrame(columns).set_axis(rows[stay_id].to_numpy("int64"))
 
 
-def _admissions(file: Path) -> pd.DataFrame:
+def _admissions(db: DuckDBPyConnection, file: Path) -> pd.DataFrame:
     ids, times = ["subject_id", "hadm_id"], ["admittime", "dischtime", "deathtime"]
-    table = _small_table(file, [*ids, "hospital_expire_flag"], times, ["discharge_location"])
+    table = _small_table(db, file, [*ids, "hospital_expire_flag"], times, ["discharge_location"])
     died = table["hospital_expire_flag"].astype(float)
     death = table["deathtime"].fillna(table["dischtime"]).where(died == 1)
     seen_again = table.groupby("subject_id")["admittime"].transform("max") > death + NEW_ADMISSION

@@ -19,6 +19,7 @@ POUNDS = 226531
 ADMISSION_WEIGHT = [762, 226512, POUNDS]
 USUAL_WEIGHT = 80.0  # kg, for a rate per minute in a stay that has no weight
 DRUGS = ["dopamine", "dobutamine", "epinephrine", "norepinephrine"]
+VOID = "marked as an error, or rewritten"
 COLUMNS = ["stay", "hours", "measurement", "value"]
 
 
@@ -46,16 +47,24 @@ def to_events(
     for rows in batches:
         rows["measurement"] = measurement_of.array[measurement_of.index.get_indexer(rows["item"])]
         rows["value"] = as_charted(rows["value"].to_numpy())
-        rows = audit.drop(rows, "marked as an error, or rewritten", rows["mark"] == Mark.VOID)
-        rows = audit.drop(rows, "no time", rows["time"].isna())
-        rows = place(_hourly_while_running(rows, audit) if "until" in rows else rows)
-        rows = audit.drop(rows, "belongs to no stay in the cohort", rows["stay"] < 0)
-        beyond = rows["measurement"][rows["mark"] == Mark.BEYOND_LIMIT]
-        audit.add_each("changed", "beyond a limit, and taken as the limit", beyond)
+        if "until" in rows:
+            rows = audit.drop(rows, VOID, rows["mark"] == Mark.VOID)
+            rows = _hourly_while_running(rows, audit)
+        rows = place(rows)
+        # Rows are dropped by leaving them out of every rule, which spares copying the batch for each reason.
         rule = rule_of.cat.codes.to_numpy()[rule_of.index.get_indexer(rows["item"])]
+        for reason, which in (
+            (VOID, rows["mark"] == Mark.VOID),
+            ("no time", rows["hours"].isna()),
+            ("belongs to no stay in the cohort", rows["stay"] < 0),
+        ):
+            audit.add_each("dropped", reason, rows["measurement"][which & (rule >= 0)])
+            rule[which] = -1
+        beyond = rows["measurement"][(rows["mark"] == Mark.BEYOND_LIMIT) & (rule >= 0)]
+        audit.add_each("changed", "beyond a limit, and taken as the limit", beyond)
         for number, name in enumerate(waiting):
             if (chosen := np.flatnonzero(rule == number)).size:
-                waiting[name].append((rows if name else rows[COLUMNS]).take(chosen))
+                waiting[name].append((rows if name else rows[COLUMNS]).take(chosen).reset_index(drop=True))
 
     events = waiting.pop("")
     gathered = {name: pd.concat(parts, ignore_index=True) for name, parts in waiting.items() if parts}

@@ -56,7 +56,7 @@ _MARK = """CASE
     WHEN {status} IN ('Stopped', 'D/C''d') AND {item} BETWEEN 30000 AND 39999 THEN {m.OFF:d}
     WHEN {unit} IN ('mcg/min', 'mcgmin') OR {item} IN (30044, 30047) THEN {m.PER_MINUTE:d}
     WHEN {item} = 223849 AND ({text} = 'Standby' OR {value} = 30) THEN {m.OFF:d}
-    WHEN {value} IS NOT NULL THEN {m.NONE:d}
+    WHEN {has_value} THEN {m.NONE:d}
     WHEN {item} IN (50800, 52033) THEN if({text} IN ('ART', 'ART.'), {m.ARTERIAL:d}, {m.NONE:d})
     WHEN {item} IN (467, 640, 226732) THEN if(regexp_matches({text}, '{off}', 'i'), {m.OFF:d}, {m.VAGUE:d})
     WHEN {item} IN (227194, 225468, 225477) THEN {m.OFF:d}
@@ -67,7 +67,7 @@ _OFF_VENTILATOR = "extubat|cannula|face tent|aerosol|neb|rebreather|venti mask|c
 # An intubated patient's verbal score is 1, whatever number stands beside the text.
 _VALUE = """CASE
     WHEN {item} IN (723, 223900) AND {text} IN ('1.0 ET/Trach', 'No Response-ETT') THEN 1
-    WHEN {value} IS NOT NULL THEN {value}
+    WHEN {has_value} THEN {value}
     ELSE TRY_CAST(regexp_extract({text}, '^\\s*(?:{beyond})\\s*([0-9.]+)', 1, 'i') AS DOUBLE)
     END"""
 
@@ -120,6 +120,7 @@ def stream(
     """The rows of the SQL `table` whose item is among `items`, in batches, with times in seconds."""
     sql = {name: f"TRY_CAST({fields.get(name, 'NULL')} AS {kind})" for name, kind in FIELDS.items()}
     sql |= {"item": fields["item"], "off": _OFF_VENTILATOR, "beyond": BEYOND_LIMIT}
+    sql["has_value"] = f"{fields.get('value', 'NULL')} IS NOT NULL"
     wanted = {
         "item": sql["item"],
         "patient": f"coalesce({sql['patient']}, -1)",
@@ -131,9 +132,10 @@ def stream(
     wanted |= {"until": f"epoch({sql['until']})"} if "until" in fields else {}
     wanted |= {"sample": f"coalesce({sql['sample']}, -1)"} if "sample" in fields else {}
     # Other rows come as NULL rather than being filtered out, so that the one pass also counts them.
+    # A NULL list takes up four bytes, where a NULL row would take the room of all its fields.
     row = ", ".join(f"'{name}': {expression}" for name, expression in wanted.items())
     query = (
-        f"SELECT CASE WHEN {sql['item']} IN ({', '.join(map(str, items))}) THEN {{{row}}} END FROM {table}"
+        f"SELECT CASE WHEN {sql['item']} IN ({', '.join(map(str, items))}) THEN [{{{row}}}] END FROM {table}"
     )
     gathered: list[pa.StructArray] = []
 
@@ -144,7 +146,7 @@ def stream(
 
     with tqdm(desc=label, unit=" rows", unit_scale=True, leave=False, delay=1) as progress:
         for batch in pa.RecordBatchReader.from_stream(db.sql(query)):
-            gathered.append(batch.column(0).drop_null())
+            gathered.append(batch.column(0).flatten())
             audit.add("read", label, len(batch))
             audit.add("dropped", "not in the catalogue", batch.column(0).null_count)
             progress.update(len(batch))

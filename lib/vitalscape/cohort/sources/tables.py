@@ -109,8 +109,9 @@ class _Reader:
             facts["age"] = age.where(age.between(0, 120))
         if "sex" in roles:
             facts["sex"] = cells.per_distinct(table.column("sex"), lambda text: text.str.lower().map(SEXES))
-        if "ward" in roles:
-            facts["unit"] = cells.per_distinct(table.column("ward"), lambda text: text.mask(text == ""))
+        for role, column in (("ward", "unit"), ("system", "system")):
+            if role in roles:
+                facts[column] = cells.per_distinct(table.column(role), lambda text: text.replace("", None))
         known = measurement_names(self.mapping, catalogue)
         for heading in self.spare_columns():
             if "time" in roles and plain(split_unit(heading)[0]) in known:
