@@ -42,13 +42,14 @@ def write_notebook():
 
 @pytest.fixture(scope="session")
 def planted():
-    """The simulated cohort with telltale ids, and one patient whose values are the highest of all."""
+    """The simulated cohort with telltale ids, one odd patient, and a best predictor named like code."""
     cohort = vs.load("simulated", size=1200)
     ids = {stay: 735_190_000 + number for number, stay in enumerate(cohort.stays.index)}
     stays = cohort.stays.rename(index=ids).assign(patient=lambda s: 846_270_000 + s["patient"].factorize()[0])
     events = cohort.events.assign(stay=cohort.events["stay"].map(ids).astype(int))
     marked = stays.index[stays["hours"] > 48][0]
     events.loc[(events["stay"] == marked) & (events["measurement"] == "HR"), "value"] = 287.6431
+    events["measurement"] = events["measurement"].cat.rename_categories({"GCS": "=<u>$G^^$'"})
     stays.loc[marked, "unit"] = "Zanzibar ward"
     return replace(cohort, stays=stays, events=events)
 

@@ -75,6 +75,15 @@ def test_no_output_holds_a_planted_id_or_value(reports):
     assert leaks(reports) == {}
 
 
+def test_a_measurement_named_like_code_stays_text(reports):
+    pages = {path.stem: everything_in(path) for path in reports.glob("*.html")}
+    assert "=&lt;u&gt;$G^^$" in pages["02_survey"]
+    assert "\n'=<u>$G^^$'" in pages["02_survey"], "in a CSV download"
+    for name, page in pages.items():
+        assert "<u>" not in (reports / f"{name}.html").read_text(encoding="utf-8"), name
+        assert not re.search(r'[\n,]"?=<u>', page), name
+
+
 def test_no_output_holds_a_local_path(reports):
     for path in reports.iterdir():
         text = everything_in(path)
