@@ -69,4 +69,4 @@ def test_rules_for_choosing_minima_agree_once_they_take_them_all(planted):
     expected = [auc(y[TEST], risks[0]), *[auc(y[TEST], risks.mean(axis=0))] * 4]
     assert [each.value for each in everything] == pytest.approx(expected)
     pairs = choice.compare_choices(network, land, X[TEST], evaluation, count=2)
-    assert pairs["auroc"]["lowest"].value == pytest.approx(auc(y[TEST], risks[:2].mean(axis=0)))
+    assert pairs["auroc"]["the lowest few"].value == pytest.approx(auc(y[TEST], risks[:2].mean(axis=0)))

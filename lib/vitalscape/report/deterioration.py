@@ -11,7 +11,20 @@ from vitalscape.report.evaluation import INTERVALS, in_percent, whiskers, writte
 from vitalscape.report.page import Page
 from vitalscape.report.tables import FEWEST_SHOWN, count, is_small
 from vitalscape.study.deterioration import Task, samples, states
-from vitalscape.study.transfer import comparable, reading_intervals
+from vitalscape.study.transfer import comparable, reading_intervals, shared_task
+
+
+def definition(task: Task) -> str:
+    """What deterioration means, as a sentence."""
+    heart = f"a cardiac SOFA score of {task.cardiac} or more"
+    if task.cardiac == 1:
+        heart = "a mean arterial pressure under 70 mmHg" + ", or a vasopressor," * task.rules.vasopressors
+    lungs = ""
+    if task.respiratory:
+        lungs = f", or PaO2/FiO2 under {500 - 100 * task.respiratory}" + " on a ventilator" * (
+            task.respiratory > 2
+        )
+    return f"A deterioration is {heart} for {task.cardiac_hours} h running{lungs}."
 
 
 def show_lead(page: Page, sensitivity: pd.DataFrame) -> None:
@@ -29,18 +42,18 @@ def show_lead(page: Page, sensitivity: pd.DataFrame) -> None:
     page.figure(figure, "Sensitivity against the time before deterioration begins.", caption)
 
 
-def show_sources(page: Page, cohorts: Sequence[Cohort], task: Task, minutes: float) -> None:
-    """A column for each cohort: how often it is charted, its scores and states, and its class balance."""
-    columns = [pd.Series(_profile(cohort, task, minutes), name=cohort.name) for cohort in cohorts]
-    lungs = "and respiratory scores are" if task.respiratory else "score is"
-    drugs = "with vasopressors" if task.rules.vasopressors else "without vasopressors (so cardiac is 0 or 1)"
-    note = (
-        f"The cardiac {lungs} computed by one rule, {drugs}, from each hour's "
-        f"{'lowest' if task.rules.pressure == 'min' else 'mean'} pressure. Shares are of all hours, or of "
-        f"samples; “few” stands for fewer than {FEWEST_SHOWN} patients."
-    )
-    title = f"Charting, scores and stable time: {' and '.join(cohort.name for cohort in cohorts)}"
-    page.table(pd.concat(columns, axis=1).rename_axis("Measure").fillna("–"), title, note)
+def show_sources(page: Page, first: Cohort, others: Sequence[Cohort], asked: Task, minutes: float) -> None:
+    """How often each source is charted, its scores and states, and its class balance: a table a pair."""
+    for cohorts in [(first, other) for other in others] or [(first,)]:
+        task = shared_task(asked, *cohorts)[0]
+        columns = [pd.Series(_profile(cohort, task, minutes), name=cohort.name) for cohort in cohorts]
+        drugs = "with vasopressors" if task.rules.vasopressors else "without vasopressors (cardiac is 0 or 1)"
+        note = (
+            f"Scored {drugs}, from each hour's {'lowest' if task.rules.pressure == 'min' else 'mean'} "
+            f"pressure. Shares are of all hours, or of samples; “few” is fewer than {FEWEST_SHOWN} patients."
+        )
+        title = f"Charting, scores and stable time: {' and '.join(cohort.name for cohort in cohorts)}"
+        page.table(pd.concat(columns, axis=1).rename_axis("Measure").fillna("–"), title, note)
 
 
 def show_transfers(page: Page, results: pd.DataFrame, home: str, away: str) -> str:
@@ -51,8 +64,8 @@ def show_transfers(page: Page, results: pd.DataFrame, home: str, away: str) -> s
         "patients": ("Patients", ",d"),
         "samples": ("Samples", ",d"),
         "positive": ("Deterioration ahead", ".0%"),
-        "auroc": ("AUROC", ".3f"),
-        "pressure": ("AUROC of current MAP alone", ".3f"),
+        "auroc": ("AUC", ".3f"),
+        "pressure": ("AUC of current MAP alone", ".3f"),
         "lead": ("Lead over current MAP", "+.3f"),
         "sensitivity": ("Sensitivity", ".0%"),
         "specificity": ("Specificity", ".0%"),

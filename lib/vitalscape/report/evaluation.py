@@ -55,16 +55,17 @@ def show_models(page: Page, compared: pd.DataFrame) -> None:
         colour = style.BLUE if name == ours else style.GREY
         ax.plot([low, high], [name, name], color=colour, linewidth=1.2)
         ax.plot(value, name, "D" if name == ours else "o", color=colour)
-    ax.set_xlabel("AUROC on test patients (0.5 is chance, 1 is perfect)")
+    ax.set_xlabel("AUC on test patients (0.5 is chance, 1 is perfect)")
     ax.grid(axis="x")
     caption = (
-        "AUROC is the chance that a case with the outcome is given a higher risk than one without. Lines are "
-        "95% intervals. They can overlap although one model is reliably ahead: the table has the paired test."
+        "The AUC (area under the ROC curve) is the chance that a case with the outcome is given a higher "
+        "risk than one without. Lines are 95% intervals. They can overlap although one model is reliably "
+        "ahead: the table has the paired test."
     )
-    page.figure(figure, "The AUROC of each model, with its interval.", caption)
+    page.figure(figure, "The AUC of each model, with its interval.", caption)
     columns = {
-        "auroc": ("AUROC", ".3f"),
-        "lead": ("Our lead in AUROC", "+.3f"),
+        "auroc": ("AUC", ".3f"),
+        "lead": ("The ensemble’s lead", "+.3f"),
         "auprc": ("AUPRC", ".2f"),
         "brier": ("Brier score", ".3f"),
     }
@@ -143,9 +144,9 @@ def show_distributions(
     """A histogram of the predicted risk for each kind of row. The first kind is that without the outcome."""
     risk = np.asarray(risk)
     with_it, without = risk[evaluation.event].mean(), risk[~evaluation.event].mean()
-    title = f"The predicted risk averages {with_it:.0%} before the outcome, and {without:.0%} otherwise"
+    title = f"The predicted risk averages {with_it:.0%} with the outcome and {without:.0%} without"
     rows = len(kinds) // 2
-    figure, axes = style.figure(title, rows, 2, height=1.1 + 1.7 * rows, sharex=True)
+    figure, axes = style.figure(title, rows, 2, height=1.1 + 1.7 * rows, sharex=True, sharey=True)
     for number, (ax, (name, chosen)) in enumerate(zip(axes.flat, kinds.items(), strict=True)):
         ax.set(title=name, xlim=(0, 1))
         if histogram := evaluation.histogram(risk, chosen):
@@ -155,7 +156,6 @@ def show_distributions(
             ax.axvline(threshold, color=style.INK, linestyle="--", linewidth=1)
             in_percent(ax.xaxis, ax.yaxis)
         else:
-            ax.set_yticks([])
             ax.text(0.5, 0.5, "Too few patients to show", ha="center", transform=ax.transAxes)
     figure.supxlabel("Predicted risk", fontsize=10)
     figure.supylabel("Share per 5 points of risk", fontsize=10)
@@ -212,7 +212,7 @@ def show_groups(page: Page, groups: pd.DataFrame) -> None:
     shares = {name: [each.value for each in groups[name]] for name in ("sensitivity", "specificity")}
     columns = {
         "patients": ("Patients, about", ",d"),
-        "auroc": ("AUROC", ".3f"),
+        "auroc": ("AUC", ".3f"),
         "observed / expected": ("Observed / expected", ".2f"),
         "sensitivity": ("Sensitivity", ".0%"),
         "specificity": ("Specificity", ".0%"),
@@ -229,20 +229,20 @@ def show_groups(page: Page, groups: pd.DataFrame) -> None:
 def show_selection(page: Page, ranking: pd.DataFrame) -> None:
     """`backward_selection`, as a curve and a table."""
     enough = int(np.argmax(ranking["value"] >= ranking["value"].max() - 0.01)) + 1
-    title = f"{enough} of the {len(ranking)} measurements bring a network within 0.01 of its best AUROC"
+    title = f"{enough} of the {len(ranking)} measurements bring a network within 0.01 of its best AUC"
     figure, ax = style.figure(title, height=4)
     whiskers(ax, np.arange(len(ranking)), ranking, markersize=3.5)
     ax.axvline(enough - 1, color=style.GREY, linestyle="--", linewidth=1)
     ax.set_xticks(range(len(ranking)), ranking.index, rotation=90, fontsize=8)
-    ax.set(xlabel="Measurements, most needed first", ylabel="Validation AUROC")
+    ax.set(xlabel="Measurements, most needed first", ylabel="Validation AUC")
     caption = (
         "Backward selection removed measurements from the right, one at a time. Each point is a single "
         "network with that measurement and all to its left. These patients also guided the removals, so the "
         "curve is a little flattering, and neighbours in the order could as well be swapped."
     )
-    page.figure(figure, "Validation AUROC against the measurements that are kept.", caption)
+    page.figure(figure, "Validation AUC against the measurements that are kept.", caption)
     kept = pd.DataFrame(
         {"rank": range(1, len(ranking) + 1), "auroc": map(Estimate._make, ranking.to_numpy())}
     )
-    columns = {"rank": ("Rank", "d"), "auroc": ("Validation AUROC with this and those above", ".3f")}
+    columns = {"rank": ("Rank", "d"), "auroc": ("Validation AUC with this and those above", ".3f")}
     page.table(written(kept.set_axis(ranking.index), "Measurement", columns), "Backward selection", rows=12)

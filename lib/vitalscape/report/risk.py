@@ -15,7 +15,7 @@ def show_drivers(
     page: Page, drivers: pd.DataFrame, added: pd.DataFrame, table: pd.DataFrame, units: pd.Series
 ) -> None:
     """`importance` as a table, and how the risk moves with each of its leading measurements."""
-    columns = {"shift": ("Mean shift in log odds", ".2f"), "lost": ("AUROC lost without it", "+.3f")}
+    columns = {"shift": ("Mean shift in log odds", ".2f"), "lost": ("AUC lost without it", "+.3f")}
     note = f"On validation patients, with one measurement at a time made unknown. {INTERVALS}"
     page.table(written(drivers, "Measurement", columns), "What drives the risk", note, rows=12)
 
@@ -52,15 +52,17 @@ def show_choices(page: Page, choices: pd.DataFrame, count: int, found: int) -> s
     if found < 2 * count:
         return f"The landscape gave {found} minima, too few to compare ways of choosing {count} of them."
     columns = {
-        "auroc": ("AUROC", ".3f"),
-        "over_lowest": ("Gain over the lowest", "+.4f"),
+        "auroc": ("AUC", ".3f"),
+        "over_lowest": ("Gain over the lowest few", "+.4f"),
         "over_random": ("Gain over random ones", "+.4f"),
     }
-    note = f"The mean of {count} of the {found:,} minima found for one small network. {INTERVALS}"
+    note = (
+        f"A network can settle in many different fits, the minima of its cost. {found:,} were found for one "
+        f"small network, and each rule averages {count} of them. {INTERVALS}"
+    )
     page.table(written(choices, "Minima chosen", columns), "Which minima should an ensemble take?", note)
-    _, lowest, random = choices.loc["deepest separate basins"]
+    _, lowest, random = choices.loc["from the deepest separate basins"]
     return (
-        f"In one small network's landscape, an ensemble of {count} minima from separate basins "
-        f"{verdict(lowest)} one of the lowest minima, with a difference in AUROC of {lowest:+.4f}. "
-        f"It {verdict(random)} one of random minima: {random:+.4f}."
+        f"Averaging fits from distant parts of one network's landscape {verdict(lowest)} averaging its "
+        f"closest fits, and {verdict(random)} averaging random ones."
     )

@@ -42,11 +42,13 @@ def compare_choices(
     lowest = scored(np.arange(count))
     random = np.mean([scored(rng.choice(len(minima), count, False)) for _ in range(_RANDOM_DRAWS)], axis=0)
     rules = {
-        "the lowest minimum alone": scored([0]),
-        "lowest": lowest,
-        "random": random,
-        "deepest separate basins": scored(minima.index.get_indexer(spread_minima(land, count).index)),
-        "most unlike in their predictions": scored(unlike),
+        "the single lowest": scored([0]),
+        "the lowest few": lowest,
+        "at random": random,
+        "from the deepest separate basins": scored(
+            minima.index.get_indexer(spread_minima(land, count).index)
+        ),
+        "the most unlike in their predictions": scored(unlike),
     }
     rows = {
         rule: [Estimate.of(draws - other) for other in (0, lowest, random)] for rule, draws in rules.items()
