@@ -57,7 +57,7 @@ def pool(shared: Any, client: Any) -> Iterator[Any]:
 
     def run(function: Callable[[Any, Any], Any], jobs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         waiting, finished = iter(jobs), as_completed(loop=live.loop, with_results=True)
-        counted, pending = -float("inf"), 0
+        counted, pending = -float("inf"), 0  # `running` may also hold the jobs of an abandoned run
         while True:
             if time.monotonic() - counted > 1:  # workers come and go as a batch queue grants them
                 counted, width = time.monotonic(), max(1, sum(live.nthreads().values()))

@@ -14,7 +14,8 @@ from vitalscape.cohort.cohort import Cohort
 from vitalscape.errors import unknown
 from vitalscape.study.design import Stage, read_design
 from vitalscape.study.protocols import Protocol
-from vitalscape.study.surveys import LIMIT, LONG, Study, check_size, least_steps, listed
+from vitalscape.study.settings import LIMIT, check_size, least_steps, listed
+from vitalscape.study.surveys import LONG, Study
 
 Combination = tuple[str, ...]
 

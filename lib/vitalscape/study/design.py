@@ -9,7 +9,7 @@ from typing import Any
 from vitalscape.errors import VitalscapeError, unknown
 from vitalscape.fitting.surface import whole_number
 from vitalscape.study.features import window_hours
-from vitalscape.study.surveys import MODELS, Grid, listed, whole_numbers
+from vitalscape.study.settings import MODELS, Grid, listed, whole_numbers
 
 EFFORTS = {
     name: Path(__file__).with_name("designs") / f"{name}.toml" for name in ("quick", "standard", "full")

@@ -35,7 +35,7 @@ class Ledger:
     """Opens `path`, by default data/surveys/ledger.sqlite. ":memory:" keeps nothing."""
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path or data_dir("surveys") / "ledger.sqlite")
+        self.path = data_dir("surveys") / "ledger.sqlite" if path is None else Path(path or ":memory:")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._db = open_database(self.path, "survey ledger", FORMAT, _SCHEMA)
         with self._guarded():

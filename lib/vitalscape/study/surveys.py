@@ -4,10 +4,8 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, product
-from numbers import Real
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,78 +14,16 @@ import pandas as pd
 from tqdm import tqdm
 
 from vitalscape.cohort.cohort import Cohort
-from vitalscape.errors import VitalscapeError, unknown
-from vitalscape.fitting.surface import whole_number
+from vitalscape.errors import VitalscapeError
 from vitalscape.parallel import Run, capacity, pool
-from vitalscape.study.features import Dataset, Part, window_hours, window_name
+from vitalscape.study.features import Dataset, Part
 from vitalscape.study.fits import Job, fit, load_kernels
 from vitalscape.study.ledger import Ledger
 from vitalscape.study.protocols import Protocol
+from vitalscape.study.settings import LIMIT, MODELS, Grid, check_size, least_steps, listed, whole_numbers
 
-MODELS = ("network", "quadratic")
-LIMIT = 500_000  # fits in one request: ten times the paper's whole campaign
 LONG = 1000  # missing fits from which a run first estimates its time
 MANY_STEPS = 4000  # basin-hopping steps from which worker processes repay their start
-
-
-def listed(value: Any) -> list[Any]:
-    """A setting that may be given as one value or several, without repeats."""
-    return (
-        list(dict.fromkeys(value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    )
-
-
-def whole_numbers(name: str, value: Any, least: int) -> list[int]:
-    return [whole_number(each, name, least) for each in listed(value) or [value]]
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The settings at which each combination is fitted: every window, model, penalty and split."""
-
-    settings: tuple[tuple[Any, ...], ...]
-
-    @classmethod
-    def of(
-        cls,
-        windows: Any,
-        hidden: Any,
-        models: Any,
-        penalty: Any,
-        splits: Any,
-        steps: Any,
-        seed: int,
-        hours: int,
-    ) -> "Grid":
-        names = listed(window_name(window_hours(window, hours)) for window in listed(windows))
-        for model in listed(models):
-            if model not in MODELS:
-                raise unknown("model", model, MODELS)
-        nodes = whole_numbers("hidden", hidden, 1) if "network" in listed(models) else []
-        nodes += [0] if "quadratic" in listed(models) else []
-        if not all(isinstance(each, Real) and 0 < float(each) < math.inf for each in listed(penalty)):
-            raise VitalscapeError(f"penalty takes positive numbers, not {penalty!r}.")
-        span = whole_numbers("steps", steps, 1)
-        if len(span) > 2 or span[0] > span[-1]:
-            raise VitalscapeError(f"steps takes a fixed count or (fewest, most), not {steps!r}.")
-        search = (span[0], span[-1], whole_number(seed, "seed", 0))
-        crossed = product(names, nodes, map(float, listed(penalty)), whole_numbers("split", splits, 0))
-        return cls(tuple((*each, *search) for each in crossed))
-
-    def jobs(self, chosen: Iterable[tuple[str, ...]]) -> list[Job]:
-        return [Job(items, *setting) for items in chosen for setting in self.settings]
-
-
-def least_steps(jobs: Iterable[Job]) -> int:
-    return sum(job.fewest_steps for job in jobs if job.hidden)
-
-
-def check_size(count: int, limit: int = LIMIT) -> None:
-    if count > limit:
-        raise VitalscapeError(
-            f"That is {count:,} fits, past the limit of {limit:,} a request. Narrow the measurements, "
-            "the combination size or the settings, or raise `limit`."
-        )
 
 
 class Study:

@@ -1,0 +1,76 @@
+"""Check what a survey is asked for, and spell it out as jobs."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+from numbers import Real
+from typing import Any
+
+from vitalscape.errors import VitalscapeError, unknown
+from vitalscape.fitting.surface import whole_number
+from vitalscape.study.features import window_hours, window_name
+from vitalscape.study.fits import Job
+
+MODELS = ("network", "quadratic")
+LIMIT = 500_000  # fits in one request: ten times the paper's whole campaign
+
+
+def listed(value: Any) -> list[Any]:
+    """A setting that may be given as one value or several, without repeats."""
+    return (
+        list(dict.fromkeys(value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
+
+
+def whole_numbers(name: str, value: Any, least: int) -> list[int]:
+    return [whole_number(each, name, least) for each in listed(value) or [value]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The settings at which each combination is fitted: every window, model, penalty and split."""
+
+    settings: tuple[tuple[Any, ...], ...]
+
+    @classmethod
+    def of(
+        cls,
+        windows: Any,
+        hidden: Any,
+        models: Any,
+        penalty: Any,
+        splits: Any,
+        steps: Any,
+        seed: int,
+        hours: int,
+    ) -> "Grid":
+        names = listed(window_name(window_hours(window, hours)) for window in listed(windows))
+        for model in listed(models):
+            if model not in MODELS:
+                raise unknown("model", model, MODELS)
+        nodes = whole_numbers("hidden", hidden, 1) if "network" in listed(models) else []
+        nodes += [0] if "quadratic" in listed(models) else []
+        if not all(isinstance(each, Real) and 0 < float(each) < math.inf for each in listed(penalty)):
+            raise VitalscapeError(f"penalty takes positive numbers, not {penalty!r}.")
+        span = whole_numbers("steps", steps, 1)
+        if len(span) > 2 or span[0] > span[-1]:
+            raise VitalscapeError(f"steps takes a fixed count or (fewest, most), not {steps!r}.")
+        search = (span[0], span[-1], whole_number(seed, "seed", 0))
+        crossed = product(names, nodes, map(float, listed(penalty)), whole_numbers("split", splits, 0))
+        return cls(tuple((*each, *search) for each in crossed))
+
+    def jobs(self, chosen: Iterable[tuple[str, ...]]) -> list[Job]:
+        return [Job(items, *setting) for items in chosen for setting in self.settings]
+
+
+def least_steps(jobs: Iterable[Job]) -> int:
+    return sum(job.fewest_steps for job in jobs if job.hidden)
+
+
+def check_size(count: int, limit: int = LIMIT) -> None:
+    if count > limit:
+        raise VitalscapeError(
+            f"That is {count:,} fits, past the limit of {limit:,} a request. Narrow the measurements, "
+            "the combination size or the settings, or raise `limit`."
+        )
