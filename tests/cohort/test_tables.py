@@ -87,6 +87,7 @@ def test_a_spreadsheets_encodings(tmp_path, encoding):
 def test_dataframes_parquet_and_excel_give_the_same_and_are_left_unchanged(tmp_path):
     events, stays = frames()
     check(vs.load(events, stays.set_index("stay")))
+    check(vs.load([events.convert_dtypes(), stays.convert_dtypes(dtype_backend="pyarrow")]))
     pd.testing.assert_frame_equal(events, frames()[0])
     events.to_parquet(tmp_path / "a.parquet")
     stays.to_parquet(tmp_path / "b.parquet")
@@ -108,7 +109,7 @@ def test_odd_values_are_counted(tmp_path):
 
 @pytest.mark.parametrize(
     ("heading", "times"),
-    [("hours", "1.5 2"), ("Time (min)", "90 120"), ("time", "01:30 02:00"), ("time", "1.5 2")],
+    [("hours", "1.5 2"), ("Time (min)", "90 120"), ("hours", "01:30 02:00"), ("time", "1.5 2")],
 )
 def test_a_wide_table_with_elapsed_time_and_its_own_outcome(tmp_path, heading, times):
     first, second = times.split()
@@ -142,6 +143,7 @@ def test_without_discharge_times_a_stay_that_falls_silent_is_not_complete():
     )
     assert list(vs.load(events).complete()) == [True, False]
     assert list(vs.load(events, mapping={"stays_last": 48}).complete()) == [True, True]
+    assert list(vs.load(events.query("hours != 4").replace(44, 50)).stays["hours"]) == [50, 20]
 
 
 def test_a_stay_without_an_outcome_is_kept_and_leading_zeros_match(tmp_path):
@@ -180,6 +182,9 @@ REFUSED = {
     "'FiO2' is evidently not in fraction: %": {"events": wide("FiO2", [40, 50]), "stays": ""},
     "most of its values lie outside": {"events": wide("HR", [900] * 5), "stays": ""},
     "line 3: a number in 'urine' is ambiguous": {"events": wide("urine", [80, "1,200"]), "stays": ""},
+    "may be the time of day": {"events": "stay,time,HR\n1,23:00,80\n1,01:00,70\n", "stays": ""},
+    "line 2: the dates are ambiguous": {"events": "stay,time,HR\n1,24-01-13 10:00,80\n", "stays": ""},
+    "stays.csv: there is no died column": {"stays": "stay,age\n7,60\n", "mapping": 'outcomes = "stays.csv"'},
     "evidently not hours": {"events": "stay,time,HR\n1,2880,80\n", "stays": ""},
     "scientific notation": {"events": "stay,hours,HR\n1.23457E+11,1,80\n", "stays": ""},
     "two columns called": {"events": "stay,hours,HR,hr\n1,1,80,90\n", "stays": ""},

@@ -15,6 +15,7 @@ from vitalscape.cohort.catalogue import plain, read_catalogue, spellings
 from vitalscape.errors import VitalscapeError, unknown
 
 LONGEST_STAY = 24 * 366 * 3  # hours
+NOT_OUTCOMES = ("patient", "hours", "censored")  # even if they hold only 0 and 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +82,7 @@ class Cohort:
     @property
     def outcomes(self) -> list[str]:
         """The columns of `stays` that can be studied as an outcome."""
-        known = {name: column.dropna() for name, column in self.stays.items() if name != "censored"}
+        known = {name: column.dropna() for name, column in self.stays.items() if name not in NOT_OUTCOMES}
         return [name for name, column in known.items() if len(column) and column.isin([0, 1]).all()]
 
     def complete(self, hours: int = 48) -> pd.Series:

@@ -57,7 +57,7 @@ def per_distinct(column: pd.Series, read: Callable[[pd.Series], Any]) -> Any:
     """`read` applied to the column's cells as stripped text, but to each distinct cell only once."""
     position, distinct = pd.factorize(column, use_na_sentinel=False)
     cells = pd.Series(np.asarray(distinct, object), dtype=object)
-    return read(cells.fillna("").astype(str).str.strip()).take(position).set_axis(column.index)
+    return read(cells.astype(str).mask(cells.isna(), "").str.strip()).take(position).set_axis(column.index)
 
 
 def is_blank(column: pd.Series) -> pd.Series:
@@ -177,11 +177,16 @@ def times(table: Table, role: str, mapping: Mapping, decimal: str, orders: set[s
         first = "a date"
     if re.fullmatch(r"-?\d+:\d\d(:\d\d)?", first):
         result = per_distinct(column, _elapsed)
+        if result.between(0, 24, "left")[~blank].all() and not time_unit(heading, mapping):
+            raise table.error(
+                f"{heading!r} may be the time of day or the time since admission. Add a 'date' column, or "
+                "call it 'hours'."
+            )
     elif re.fullmatch(r"[-−+]?[\d ]*[.,]?\d*([.,]\d+)?(e[+-]?\d+)?", first) and first.count(".") < 2:
         read = numbers(table, heading, decimal)
         result = read["value"].where(read["unit"] == "") * HOURS_IN[time_unit(heading, mapping) or "hours"]
     else:
-        result = _timestamps(table, column.mask(blank, ""), {mapping.dates} if mapping.dates else orders)
+        result = _timestamps(table, column.mask(blank, ""), mapping.dates, orders)
     if (unread := result.isna() & ~blank).any():
         raise table.error(f"{heading!r} is not a date and time, or an elapsed time, like the others.", unread)
     return result
@@ -199,12 +204,13 @@ def _elapsed(text: pd.Series) -> pd.Series:
     return (parts[0] + parts[1] / 60 + parts[2].fillna(0) / 3600) * np.where(text.str.startswith("-"), -1, 1)
 
 
-def _timestamps(table: Table, column: pd.Series, orders: set[str]) -> pd.Series:
+def _timestamps(table: Table, column: pd.Series, stated: str, proved: set[str]) -> pd.Series:
     def read(text: pd.Series) -> pd.DataFrame:
         parts = text[~text.str.match(r"\d{4}")].str.extract(DAY_AND_MONTH).dropna()
         # Nobody writes the month first with dots, so 01.02.2024 needs no proof.
-        order = orders or ({"day-first"} if (parts["mark"] == ".").all() else set())
+        order = {stated} if stated else proved or ({"day-first"} if (parts["mark"] == ".").all() else set())
         unclear = (parts["first"].astype(int) != parts["second"].astype(int)) & (len(order) != 1)
+        unclear |= (parts["mark"] == "-") & (parts["year"].str.len() == 2) & (not stated)  # or year first
         day, month = ("second", "first") if order == {"month-first"} else ("first", "second")
         year = parts["year"].mask(parts["year"].str.len() == 2, "20" + parts["year"])
         text = text.mask(

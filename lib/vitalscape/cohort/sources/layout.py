@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from vitalscape.cohort.catalogue import OWN_FILE, plain, spellings
+from vitalscape.cohort.sources.cells import is_blank, yes_no
 from vitalscape.cohort.sources.mapping import Mapping
 from vitalscape.cohort.sources.sheets import SUFFIXES, NoStayColumn, Table, read_tables, split_unit
 from vitalscape.errors import VitalscapeError
@@ -19,7 +20,7 @@ def find_sources(source: Any, outcomes: Any, mapping: Mapping) -> list[Source]:
     found = [] if outcomes is None else [_checked("outcomes", outcomes)]
     if not isinstance(source, Path):
         parts = source if isinstance(source, list | tuple) else [source]
-        return [_checked("events", part) for part in parts] + found
+        return [_checked("events" if len(parts) == 1 else "", part) for part in parts] + found
     folder = source if source.is_dir() else source.parent
     found = found or [_checked("outcomes", folder / name) for name in mapping.outcomes]
     if not source.is_dir() and source.suffix.lower() != ".toml":
@@ -34,8 +35,8 @@ def find_sources(source: Any, outcomes: Any, mapping: Mapping) -> list[Source]:
 
 
 def _checked(kind: str, table: Any) -> Source:
-    if isinstance(table, pd.DataFrame):
-        return kind, table
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return kind, pd.DataFrame(table)
     if not isinstance(table, str | Path):
         raise VitalscapeError(f"A table must be a path or a DataFrame, not {type(table).__name__}.")
     if not Path(table).is_file():
@@ -48,7 +49,7 @@ def open_tables(sources: list[Source], mapping: Mapping, catalogue: pd.DataFrame
     tables = []
     for kind, source in sources:
         try:
-            found = read_tables(source, mapping, f"The {kind} DataFrame")
+            found = read_tables(source, mapping, f"The {kind or 'given'} DataFrame")
         except NoStayColumn:
             if kind or not str(source).lower().endswith(".txt"):
                 raise
@@ -85,6 +86,10 @@ def _roles(table: Table, kind: str, mapping: Mapping, catalogue: pd.DataFrame) -
     for role in own:
         if role not in roles:
             raise _missing(table, role)
+    if shape == "stays" and "died" not in roles and (kind or "outcome" in table.name.lower()):
+        columns = [table.cells[name] for name in table.cells if name not in roles.values()]
+        if not any((yes_no(column).notna() | is_blank(column)).all() for column in columns):
+            raise _missing(table, "died")
     # "hours" is the time of a measurement or the length of a stay, and "unit" is of a value or a hospital.
     for role, rival in (("length", "time" if own else None), ("ward", "unit" if shape == "long" else None)):
         if rival in roles and roles.get(role) == roles[rival]:

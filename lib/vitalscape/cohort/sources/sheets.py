@@ -70,6 +70,11 @@ def read_tables(source: Path | pd.DataFrame, mapping: Mapping, label: str = "") 
     """The table in a DataFrame or file, or one for each sheet of a workbook that has a header."""
     if isinstance(source, pd.DataFrame):
         frame = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
+        for position, kind in enumerate(frame.dtypes):
+            if isinstance(kind, pd.ArrowDtype):  # these refuse to be compared with text
+                frame.isetitem(
+                    position, pa.array(frame.iloc[:, position]).to_pandas(integer_object_nulls=True)
+                )
         return [_table(label, frame.set_axis(frame.index + 1), list(frame.columns), mapping)]
     name = source.name
     try:
@@ -171,5 +176,5 @@ def _table(name: str, cells: pd.DataFrame, headings: list[Any], mapping: Mapping
         raise NoStayColumn(name)
     roles.setdefault("stay", roles.get("patient", ""))
     # Empty rows, footnotes and repeats of the header are not data. None of them has two data cells.
-    filled = (cells.notna() & ~cells.isin([""])).sum(axis=1)
+    filled = sum((column.notna() & (column != "")).to_numpy(bool) for _, column in cells.items())
     return Table(name, cells[(filled > 1) & ~cells[roles["stay"]].isin([roles["stay"]])], roles)

@@ -23,6 +23,8 @@ MOST_STAYS = 100_000
 def read(_: None, catalogue: pd.DataFrame, size: int = 2000, seed: int = 0) -> Raw:
     if not isinstance(size, Integral) or not 1 <= size <= MOST_STAYS:
         raise VitalscapeError(f"The simulated cohort's size must be from 1 to {MOST_STAYS:,}, not {size}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise VitalscapeError(f"The seed must be a whole number, 0 or more, not {seed}.")
     rng = np.random.default_rng(seed)
     stays = _admissions(rng, size)
     state = {name: _drift(rng, size) for name in PLANTED}

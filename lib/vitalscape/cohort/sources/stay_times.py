@@ -9,6 +9,7 @@ from vitalscape.cohort.sources.mapping import Mapping
 from vitalscape.errors import VitalscapeError
 
 HOUR = pd.Timedelta(hours=1)
+NEAR_CUT = 6  # hours: a table whose latest value is this near the end of a day was cut there
 ENDS = ["discharged", "death_time", "length"]
 
 
@@ -76,4 +77,4 @@ def _observed(events: pd.DataFrame) -> pd.Series:
     by_stay = moments.groupby("stay")["hours"]
     last, longest_gap = by_stay.max(), by_stay.diff().groupby(moments["stay"]).max()
     cut = 24 * np.ceil(last.max() / 24)
-    return np.ceil(last).mask(last + longest_gap >= cut, cut).astype(float)
+    return np.ceil(last).mask((last + longest_gap >= cut) & (cut - last.max() <= NEAR_CUT), cut).astype(float)
