@@ -10,6 +10,7 @@ dependencies:
   - distributed>=2025.1
   - ipykernel>=6.29
   - jinja2>=3.1
+  - joblib>=1.4
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - mistune>=3.0

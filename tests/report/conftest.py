@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 
 import nbformat
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -49,9 +50,11 @@ def planted():
     events = cohort.events.assign(stay=cohort.events["stay"].map(ids).astype(int))
     marked = stays.index[stays["hours"] > 48][0]
     events.loc[(events["stay"] == marked) & (events["measurement"] == "HR"), "value"] = 287.6431
-    events["measurement"] = events["measurement"].cat.rename_categories({"GCS": "=<u>$G^^$'"})
+    code = {"GCS": "=<u>$G^^$'"}
+    events["measurement"] = events["measurement"].cat.rename_categories(code)
+    catalogue = pd.concat([cohort.catalogue, cohort.catalogue.loc[["GCS"]].rename(code).assign(kind="other")])
     stays.loc[marked, "unit"] = "Zanzibar ward"
-    return replace(cohort, stays=stays, events=events)
+    return replace(cohort, stays=stays, events=events, catalogue=catalogue)
 
 
 @pytest.fixture(scope="session")
