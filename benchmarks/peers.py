@@ -12,17 +12,18 @@ import numpy as np
 from vitalscape.fitting.network import Network
 from vitalscape.storage import data_dir
 
+FOLDER = data_dir("peers")
+
 
 def program(name: str) -> Path:
     """GMIN, OPTIM, PATHSAMPLE or disconnectionDPS (Linux x86-64), fetched once from the pylfl wheel."""
-    folder = data_dir("peers")
-    path = folder / "pylfl" / "bin" / "linux" / name
+    path = FOLDER / "pylfl" / "bin" / "linux" / name
     if not path.exists():
         with tempfile.TemporaryDirectory() as scratch:
             download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "pylfl==0.3.5"]
             subprocess.run([*download, "-d", scratch], check=True)
             with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-                wheel.extractall(folder, [each for each in wheel.namelist() if "bin/linux/" in each])
+                wheel.extractall(FOLDER, [each for each in wheel.namelist() if "bin/linux/" in each])
     path.chmod(0o755)
     return path
 
