@@ -25,7 +25,7 @@ def test_the_balance_adds_up(cohort):
 
 def test_the_flow_is_exact_unless_that_would_reveal_a_small_count(cohort):
     cohort = with_stays(cohort, hours=[10] * 43 + [60] * 257)
-    assert list(audit.flow(cohort, "died", 48)["Number"]) == ["300", "300", "43", "257", "257"]
+    assert list(audit.flow(cohort, "died", 48)["Number"]) == ["300", "43", "257"]
     cohort = replace(
         with_stays(cohort, died=[0] * 297 + [np.nan] * 3), audit=Audit([("left out", "young", "", 2)])
     )
@@ -40,6 +40,8 @@ def test_no_small_cell_of_table_1_can_be_worked_out_from_the_others(cohort):
         with_stays(cohort, patient=range(300), died=[1] * 60 + [0] * 240, sex=sex, unit=unit), "died"
     )
     assert table.loc["Sex: female or unknown", "All"] == "140 (46.7%)"
+    rare = audit.patients(with_stays(cohort, unit=["Zanzibar"] + ["A"] * 99 + ["B"] * 200), "died")
+    assert [label for label in rare.index if "Unit" in label] == ["Unit: B", "Unit: A or other"]
     assert list(table.loc["Unit: A"]) == ["144 (48.0%)", "<11", "withheld"]
     assert list(table.loc["Unit: B"]) == ["156 (52.0%)", "withheld", "withheld"]
 

@@ -24,6 +24,8 @@ def flow(cohort: Cohort, outcome: str, hours: int) -> pd.DataFrame:
     ]
     rows, total, blurred = [], len(cohort.stays) + left_out["count"].sum(), False
     for number, (stage, losses) in enumerate(stages):
+        if number < len(stages) - 1 and not any(lost for _, lost in losses):
+            continue  # the next line has the same total
         # A total is rounded where the difference from its neighbour would give a small count away.
         hides = any(is_small(lost) for _, lost in losses)
         rough = (hides if number == 0 else blurred) and total >= FEWEST_SHOWN
@@ -87,7 +89,9 @@ def _pooled(values: pd.Series, patient: pd.Series) -> pd.Series:
     """Categories, with the rarest joined until together they have enough patients to be shown."""
     sizes = patient.groupby(values).nunique().sort_values()
     joined = sizes.index[is_small(sizes) | is_small(sizes.cumsum().shift(fill_value=0))]
-    return values.mask(values.isin(joined), " or ".join(joined[::-1]) if len(joined) <= 2 else "other")
+    named = [name for name in joined if not is_small(sizes[name])]  # a rare name could itself identify
+    rest = "unknown" if set(joined) - set(named) == {"unknown"} else "other"
+    return values.mask(values.isin(joined), " or ".join([*named, rest]))
 
 
 def _shares(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -112,11 +116,11 @@ def quartiles(values: pd.Series, patient: pd.Series) -> str:
     return _spread(*values.quantile([0.5, 0.25, 0.75]))
 
 
-def _spread(*quartiles: float) -> str:
+def _spread(*quartiles: float, digits: int = 3) -> str:
     """Three digits at most, since a quartile can be one patient's own value."""
     if np.isnan(quartiles[0]):
         return "–"
-    return "{} ({} to {})".format(*(f"{float(f'{number:.3g}'):,g}" for number in quartiles))
+    return "{} ({} to {})".format(*(f"{float(f'{number:.{digits}g}'):,g}" for number in quartiles))
 
 
 def systems(cohort: Cohort) -> pd.Series:
@@ -170,13 +174,17 @@ def measurements(table: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     table = table.sort_values("stays", ascending=False, kind="stable", ignore_index=True)
     entries = cohort.catalogue.reindex(table["measurement"]).reset_index()
     few = is_small(table["patients"])
+    values, intervals = (
+        table.filter(like="value").mask(entries["unit"] == "yes/no"),
+        table.filter(like="interval"),
+    )
     columns = {
         "Measurement": table["measurement"],
         "Description": entries["description"],
         "Unit": entries["unit"],
         "Stays with a value": table["stays"].mask(few, 1).map(lambda n: count(n, of=len(cohort.stays))),
-        "Median (quartiles)": table.filter(like="value").apply(lambda row: _spread(*row), axis=1),
-        "Hours between values": table.filter(like="interval").apply(lambda row: _spread(*row), axis=1),
+        "Median (quartiles)": values.apply(lambda row: _spread(*row), axis=1),
+        "Hours between values": intervals.apply(lambda row: _spread(*row, digits=2), axis=1),
     }
     return pd.DataFrame(columns)
 
