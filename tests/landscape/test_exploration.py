@@ -132,8 +132,8 @@ def test_an_interrupt_returns_and_stores_what_was_found(network, explored, tmp_p
 
 def test_a_killed_search_is_extended_by_a_rerun(tmp_path):
     path, model = tmp_path / "land", ([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], 3, 1e-3)
-    script = f"import vitalscape as vs; vs.explore(vs.Network{model}, searches=10**5, workers=1, path={str(path)!r})"
-    with subprocess.Popen([sys.executable, "-c", script]) as search:
+    call = f"vs.explore(vs.Network{model}, searches=10**5, workers=1, path={str(path)!r})"
+    with subprocess.Popen([sys.executable, "-c", f"import vitalscape as vs; {call}"]) as search:
         while search.poll() is None and not (path.exists() and len(vs.open_landscape(path).searches) > 50):
             time.sleep(0.1)
         search.kill()

@@ -67,4 +67,4 @@ def summits(problem: Any, start: np.ndarray, end: np.ndarray) -> list[tuple[np.n
     spring = SPRING * np.ptp(straight) / np.sum((band[1] - band[0]) ** 2)
     costs = tighten(problem, band, softness, spring, ITERATIONS)
     tops = [i for i in range(1, IMAGES + 1) if costs[i - 1] < costs[i] >= costs[i + 1]]
-    return [(band[i], band[i + 1] - band[i - 1]) for i in tops or [1 + np.argmax(costs[1:-1])]]
+    return [(band[i], band[i + 1] - band[i - 1]) for i in tops or [1 + int(costs[1:-1].argmax())]]

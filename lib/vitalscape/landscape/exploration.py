@@ -100,7 +100,7 @@ def _limits(seconds: Any, searches: Any) -> tuple[float, float]:
     if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds >= 0):
         raise VitalscapeError(f"seconds must be a number of at least 0, not {seconds!r}.")
     return (
-        math.inf if seconds is None else seconds,
+        math.inf if seconds is None else float(seconds),
         math.inf if searches is None else whole_number(searches, "searches", 0),
     )
 
@@ -147,7 +147,7 @@ def _search(
         with bar, pool(land.surface, workers, client) as run:
             if isinstance(land.surface, Network):
                 warm_up()
-            begun, made, size = time.monotonic(), 0, 2 * width if timed else 8
+            begun, made, size = time.monotonic(), 0, 2.0 * width if timed else 8.0
             descents: list[Task] = []
             while True:
                 now = time.monotonic()
@@ -186,7 +186,8 @@ def _perform_job(surface: Any, job: tuple[int, list[Task]]) -> list[list[Point]]
 
 def _store(land: Landscape, results: list[tuple[Task, list[Point]]]) -> list[Task]:
     """Record results, and return a descent for each saddle among them that is new."""
-    waiting, descents = Points(), []
+    waiting = Points()
+    descents: list[Task] = []
     with land.recording():
         for task, points in results:
             number = task.search or len(land.rows["searches"]) + 1

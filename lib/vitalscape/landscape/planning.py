@@ -43,9 +43,9 @@ class Planner:
             if aim == "hop":
                 at = self.rng.choice(len(tries), p=aims[aim][1] / aims[aim][1].sum())
             else:  # each search from a minimum makes another from it less likely to pay
-                at = np.argmax(aims[aim][1] / (1 + tries + self.rng.random(len(tries))) ** 2)
+                at = int(np.argmax(aims[aim][1] / (1 + tries + self.rng.random(len(tries))) ** 2))
                 tries[at] += 1
-            tasks.append(self._task(aim, int(at)))
+            tasks.append(self._task(aim, at))
         return tasks
 
     def _aims(self) -> dict[str, tuple[float, np.ndarray]]:

@@ -33,7 +33,8 @@ def temperature_range(land: Landscape, count: int = 200) -> np.ndarray:
     """Temperatures from where only the global minimum is occupied to well past the highest one."""
     heights = land.minima.cost - land.minima.cost.min()
     heights = heights[heights > SAME_COST]
-    return np.geomspace(*((heights.min() / 30, heights.max() * 3) if len(heights) else (0.01, 1)), count)
+    coldest, hottest = (heights.min() / 30, heights.max() * 3) if len(heights) else (0.01, 1.0)
+    return np.geomspace(coldest, hottest, count)
 
 
 def heat_capacity(land: Landscape, temperatures: ArrayLike | None = None) -> pd.Series:

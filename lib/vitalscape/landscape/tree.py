@@ -59,13 +59,16 @@ def lay_out(tree: Tree) -> pd.DataFrame:
     fork = np.maximum((leaders != np.arange(count)[:, None]).sum(axis=1) - 1, 0)
     parent = leaders[np.arange(count), fork]
 
-    width = np.ones(count, int)
+    # A long branch gets a wide column, so that thousands of shallow twigs do not crowd the deep minima.
+    room = 0.1 + ((tree.levels[fork] - cost) / (tree.levels[0] - tree.levels[1])) ** 1.5
+    room = np.minimum(room, 12)
+    width = room.copy()
     for node in range(count - 1, 0, -1):
         width[parent[node]] += width[node]
 
     # Deeper forks sit nearer their parent's column, each on the side that is narrower so far.
-    taken = np.zeros((count, 2), int)
-    side, gap = np.zeros(count, int), np.zeros(count, int)
+    taken = np.zeros((count, 2))
+    side, gap = np.zeros(count, int), np.zeros(count)
     for node in np.argsort(-fork[1:], kind="stable") + 1:
         sides = taken[parent[node]]
         side[node] = sides[1] < sides[0]
@@ -73,7 +76,7 @@ def lay_out(tree: Tree) -> pd.DataFrame:
         sides[side[node]] += width[node]
     column = np.zeros(count)
     for node in range(1, count):
-        offset = gap[node] + 1 + taken[node, 1 - side[node]]
+        offset = room[parent[node]] / 2 + gap[node] + taken[node, 1 - side[node]] + room[node] / 2
         column[node] = column[parent[node]] + (offset if side[node] else -offset)
 
     upper, lower = tree.levels[fork], tree.levels[np.minimum(fork + 1, len(tree.levels) - 1)]

@@ -166,4 +166,4 @@ def _limits(branches: pd.DataFrame) -> tuple[float, float, float, float]:
 
 
 def _line_width(tree: Tree) -> float:
-    return float(np.clip(16 / np.sqrt(len(tree.cost)), 0.3, 1.8))
+    return float(np.clip(14 / np.sqrt(len(tree.cost)), 0.55, 1.6))
