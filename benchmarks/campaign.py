@@ -11,6 +11,7 @@ import resource
 import time
 
 import vitalscape as vs
+from vitalscape.parallel import capacity
 from vitalscape.study import checks
 from vitalscape.study.campaign import Campaign
 
@@ -30,7 +31,10 @@ def main() -> None:
         vs.load(args.data), args.design, args.protocol, ledger=args.ledger, workers=args.workers
     )
     results = campaign.run()
-    wall, cpu = time.perf_counter() - started, time.process_time()
+    wall = time.perf_counter() - started
+    own, workers = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = own.ru_utime + own.ru_stime + workers.ru_utime + workers.ru_stime
+    peak = (own.ru_maxrss + capacity(args.workers) * workers.ru_maxrss) / 2**20  # if all peaked at once
 
     study = campaign.study
     results["key"] = [job.key(study.data) for job in study.jobs_of(results)]
@@ -47,7 +51,6 @@ def main() -> None:
     )
     print(table.round().to_string(), table.sum().drop("median_steps").round().to_string(), sep="\n\n")
     print(f"{len(results):,} asked for, {len(results) - len(fits):,} identical to another")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"This run: {wall / 60:.1f} min, {cpu / 60:.1f} CPU min, {peak:.2f} GB at most")
 
     if args.check:

@@ -65,7 +65,10 @@ class Campaign:
         splits = {job.split for grid in self._grids.values() for job in grid.jobs([()])}
         # For follow-up fits on this campaign's outcome and workers: `study_of(cohort, names, protocol)`.
         self.study_of: Callable[..., Study] = partial(Study, outcome=outcome, hours=hours, **options)
-        self.cohort, self.study = cohort, self.study_of(cohort, sorted(used), protocol, splits=splits)
+        self.cohort, self.study = (
+            cohort,
+            Study(cohort, sorted(used), protocol, outcome, splits, hours, **options),
+        )
         self.score = self.study.protocol.score
         self._results: dict[str, pd.DataFrame] = {}
 
