@@ -29,8 +29,10 @@ class Stage:
     leader: bool = False
     same: bool = False
     combinations: list[Any] = field(default_factory=list)
+    steps: Any = None  # in place of the design's
 
     def grid(self, steps: Any, seed: int, hours: int) -> Grid:
+        steps = steps if self.steps is None else self.steps
         settings: list[tuple[Any, ...]] = []
         for given in self.fits:
             each = _FIT_DEFAULTS | given
