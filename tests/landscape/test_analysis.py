@@ -101,3 +101,11 @@ def test_no_verdict_while_low_minima_are_still_turning_up(made):
     land.rows["minima"][0] = land.rows["minima"][0]._replace(search=150)
     assert verdict(land).name == "not sampled enough"
     assert discovery(land, 5).minima.to_dict() == {0: 1, 50: 1, 100: 1, 150: 2, 200: 2}
+
+
+def test_one_middling_minimum_is_no_funnel_but_a_large_basin_is(made):
+    costs = np.linspace(0, 1, 100)
+    twigs = {id: (costs[id - 1] + 0.01, 1, id) for id in range(2, 101)} | {30: (5, 1, 30)}
+    assert verdict(made(costs, twigs.values())).name == "single funnel"
+    twigs |= {id: (costs[id - 1] + 0.01, 30, id) for id in range(31, 41)}
+    assert verdict(made(costs, twigs.values())).rivals == [30]

@@ -12,6 +12,7 @@ from vitalscape.landscape.points import SAME_COST
 LOW = 20  # the verdict rests on this many of the lowest minima
 ENOUGH = 0.9  # the share of them that must be connected, and found early
 FEWEST_SEARCHES = 100
+BASIN = 0.05  # a minimum whose basin holds this share of all minima counts too
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,18 @@ class Verdict:
 def verdict(land: Landscape) -> Verdict:
     """Judge a landscape by whether a low minimum lies behind a high barrier.
 
-    Heights are measured from the global minimum. A rival is in the lower half of the minima, and needs a
-    climb greater than their median height to reach any lower one. Barriers only fall as a search goes on,
-    so a rival counts only if its barrier has stood for the second half of the search.
+    Heights are measured from the global minimum. A rival is one of the lowest minima, or the bottom of a
+    large basin. It lies in the lower half, and needs a climb greater than the minima's median height to
+    reach any lower one. Barriers only fall as a search goes on, so a rival counts only if its barrier has
+    stood for the second half of the search.
     """
     minima = land.minima[["cost", "search"]].join(barriers(land))
     searches, height = len(land.rows["searches"]), minima.cost - minima.cost.min()
     low, joined = minima.head(LOW), np.isfinite(minima.barrier)
     typical = height[joined].median()
-    candidates = minima[joined & (height <= typical + SAME_COST)].iloc[1:]
+    # Among thousands of middling minima, a few always look trapped only for want of searches.
+    weighty = minima.index.isin(low.index) | (minima.basin >= BASIN * len(minima))
+    candidates = minima[joined & weighty & (height <= typical + SAME_COST)].iloc[1:]
     rivals = candidates[candidates.escape > typical]
 
     saddles = land.transition_states
