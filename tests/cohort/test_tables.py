@@ -238,3 +238,11 @@ def test_a_project_folder_can_hold_the_tables_themselves(tmp_path, monkeypatch):
     numbered = "".join(f"{number or 'id'},{line}\n" for number, line in enumerate(EVENTS.splitlines()))
     check(load(tmp_path, numbered))
     check(vs.load("."))
+
+
+def test_sex_as_a_number_is_not_guessed():
+    events = pd.DataFrame({"stay": [1, 2], "hours": [1.0, 2.0], "HR": [80, 90]})
+    stays = pd.DataFrame({"stay": [1, 2], "died": [0, 1], "sex": [0, 1]})
+    with pytest.raises(vs.VitalscapeError, match="either could mean female"):
+        vs.load(events, stays)
+    assert set(vs.load(events, stays, mapping={"ignore": ["sex"]}).stays["sex"]) == {"unknown"}

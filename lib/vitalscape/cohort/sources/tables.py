@@ -109,6 +109,11 @@ class _Reader:
             facts["age"] = age.where(age.between(0, 120))
         if "sex" in roles:
             facts["sex"] = cells.per_distinct(table.column("sex"), lambda text: text.str.lower().map(SEXES))
+            if facts["sex"].isna().all() and table.column("sex").astype(str).str.match(r"\d").any():
+                raise table.error(
+                    f"{roles['sex']!r} holds numbers, and either could mean female. "
+                    "Write F and M, or list the column under `ignore` in the mapping file."
+                )
         for role, column in (("ward", "unit"), ("system", "system")):
             if role in roles:
                 facts[column] = cells.per_distinct(table.column(role), lambda text: text.replace("", None))
