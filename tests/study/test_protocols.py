@@ -1,6 +1,8 @@
 """Splits, filling and scaling, against stays worked by hand."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vitalscape import VitalscapeError
+from vitalscape import VitalscapeError, load
 from vitalscape.cohort.cohort import Cohort
 from vitalscape.study import protocols
 from vitalscape.study.features import prepare, window_hours, window_name
@@ -77,6 +79,15 @@ def test_the_stored_split_is_used_for_every_combination(cohort, monkeypatch):
     monkeypatch.setattr(protocols, "split_patients", None)
     for name in ("BUN", "HR"):
         assert list(prepare(cohort, [name], split=7).test.stays) == list(split.index[split == "test"])
+
+
+def test_a_split_stored_in_format_1_is_found_and_opened(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "splits", tmp_path / "splits")
+    monkeypatch.setenv("VITALSCAPE_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(protocols, "split_patients", None)
+    (file,) = (tmp_path / "splits").glob("*.parquet")
+    cohort = load(Path(__file__).parents[1] / "stored" / "cohort")
+    assert split_stays(cohort).equals(pd.read_parquet(file)["part"])
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,10 @@ def stored_landscape(network: Network, searches: int, seed: int = 0, **options: 
     """The network's landscape under `data/landscapes`, extended to `searches`. `options` are `explore`'s."""
     path = data_dir("landscapes") / f"{network.fingerprint[:16]}-{seed}.sqlite"
     made = len(Landscape(network, path).rows["searches"])
-    return explore(network, searches=max(searches - made, 0), seed=seed, path=path, **options)
+    land = explore(network, searches=max(searches - made, 0), seed=seed, path=path, **options)
+    if land.interrupted:  # or a notebook would go on to report on half a search
+        raise KeyboardInterrupt("What was found is kept. Run this again to go on.")
+    return land
 
 
 def score_minima(land: Landscape, X: ArrayLike, y: ArrayLike) -> pd.DataFrame:
