@@ -1,9 +1,10 @@
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from vitalscape import VitalscapeError
-from vitalscape.report.parameters import checked, declared, settle
+from vitalscape.report.parameters import checked, declared, scrubbed, settle
 
 CELL = """# Settings
 data = "simulated"  # a source [path]
@@ -15,6 +16,7 @@ workers = None  # [1 or more]
 scheduler = None  # [address]
 items = ["GCS", "BUN"]  # [list of measurement]
 windows = ["1"]  # [list of window]
+other = None  # [list of path]
 hidden = [3, 5]
 verbose = False
 share = 0.5  # as in the textbook [12]
@@ -37,6 +39,8 @@ PARAMETERS = declared(CELL)
         ("items", "GCS BUN", ["GCS", "BUN"]),
         ("items", "heart rate, NO", ["heart rate", "NO"]),
         ("items", '["heart rate", NO]', ["heart rate", "NO"]),
+        ("other", "../St Mary", ["../St Mary"]),
+        ("other", "a b,c", ["a b", "c"]),
         ("windows", 1, ["1"]),
         ("windows", "1,1-2", ["1", "1-2"]),
         ("hidden", "[3, 7]", [3, 7]),
@@ -62,6 +66,7 @@ def test_typed_values_get_the_declared_type(name, typed, meant):
         ("hidden", "[3,", "a list"),
         ("items", "", "a list"),
         ("data", "", "path"),
+        ("data", pd.DataFrame({"stay": [7]}), "cannot be 'a DataFrame'"),
         ("windows", "1 49", "no hour 49"),
     ],
 )
@@ -95,6 +100,14 @@ def test_settling_converts_in_place_and_shows_no_folder_or_host():
     shown = settle(namespace)
     assert (namespace["verbose"], namespace["data"]) == (False, "/home/me/icu 2020/")
     assert (shown["data"], shown["scheduler"]) == ("icu 2020", "a Dask cluster")
+
+
+def test_paths_are_cut_however_they_are_written():
+    cell = (
+        'data = Path("/home/me/icu")  # a source\nother = [\n    r"C:\\me\\a",\n    "b/c",\n]\neffort = "a/b"'
+    )
+    expected = "data = Path('icu')  # a source\nother = [\n    'a',\n    'c',\n]\neffort = \"a/b\""
+    assert scrubbed(cell, PARAMETERS) == expected
 
 
 def test_a_cell_edited_in_jupyterlab_is_checked_too():

@@ -10,7 +10,7 @@ import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
+from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
 import yaml
@@ -19,7 +19,8 @@ from vitalscape.errors import VitalscapeError, unknown
 
 DECLARED = "# Settings"  # how a parameters cell begins
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
-TEXT_RULES = ("text", "path", "address", "measurement", "window")
+PRIVATE_RULES = ("path", "address")
+TEXT_RULES = (*PRIVATE_RULES, "text", "measurement", "window")
 BOUNDS = r"(-?\d\S*) (?:to (-?\d\S*)|or more)"
 CHOICES = r"[^][]+ \| [^][]+"
 RULE = re.compile(rf"\[((?:list of )?(?:{BOUNDS}|{CHOICES}|{'|'.join(TEXT_RULES)}))\]\s*$")
@@ -43,14 +44,15 @@ class Parameter:
         try:
             if self.kind == self.rule:
                 return _item(value, self.kind)
-            return [_item(each, self.kind) for each in _items(value)]
+            return [_item(each, self.kind) for each in _items(value, self.kind)]
         except (ValueError, yaml.YAMLError):
-            raise VitalscapeError(f"{self.name} cannot be {value!r}: it takes {self._wanted()}.") from None
+            message = f"{self.name} cannot be {_plain(value)!r}: it takes {self._wanted()}."
+            raise VitalscapeError(message) from None
 
     def shown(self, value: Any) -> Any:
         """`value` as it may be shared: without the folders or the hosts of this machine."""
-        if value is None or self.kind not in ("path", "address"):
-            return value
+        if value is None or self.kind not in PRIVATE_RULES:
+            return _plain(value)
         if self.kind == "address":
             return "a Dask cluster"
         # A Windows path splits at either kind of slash.
@@ -68,16 +70,14 @@ def declared(source: str) -> dict[str, Parameter]:
     """The parameters that a cell assigns. One without a rule must keep the type of its default."""
     lines = source.splitlines()
     found = {}
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            name = node.targets[0].id
-            try:
-                default = ast.literal_eval(node.value)
-            except ValueError:  # an expression, whose value only the kernel knows
-                default = None
-            comment = lines[(node.end_lineno or 1) - 1].encode()[node.end_col_offset :].decode()
-            match = RULE.search(comment)
-            found[name] = Parameter(name, default, match[1] if match else _rule_for(default))
+    for name, node in _assignments(source):
+        try:
+            default = ast.literal_eval(node.value)
+        except ValueError:  # an expression, whose value only the kernel knows
+            default = None
+        comment = lines[(node.end_lineno or 1) - 1].encode()[node.end_col_offset :].decode()
+        match = RULE.search(comment)
+        found[name] = Parameter(name, default, match[1] if match else _rule_for(default))
     return found
 
 
@@ -116,6 +116,29 @@ def settle(namespace: dict[str, Any]) -> dict[str, Any]:
     return {name: each.shown(namespace[name]) for name, each in parameters.items()}
 
 
+def scrubbed(source: str, parameters: Mapping[str, Parameter]) -> str:
+    """A cell of settings, with each path and address as it may be shared."""
+    result = source
+    for name, assignment in _assignments(source):
+        for node in ast.walk(assignment.value) if parameters[name].kind in PRIVATE_RULES else ():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                written = str(ast.get_source_segment(source, node))
+                result = result.replace(written, repr(parameters[name].shown(node.value)))
+    return result
+
+
+def _assignments(source: str) -> list[tuple[str, ast.Assign]]:
+    nodes = [node for node in ast.parse(source).body if isinstance(node, ast.Assign)]
+    return [(node.targets[0].id, node) for node in nodes if isinstance(node.targets[0], ast.Name)]
+
+
+def _plain(value: Any) -> Any:
+    """Only the type of anything but text and numbers, since a table would show its rows."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value if isinstance(value, str | int | float | None) else f"a {type(value).__name__}"
+
+
 def _rule_for(default: Any) -> str:
     if isinstance(default, list) and default:
         return f"list of {_rule_for(default[0])}" if not isinstance(default[0], list) else "anything"
@@ -129,11 +152,12 @@ def _bounds(kind: str) -> tuple[float, float] | None:
     return (ast.literal_eval(match[1]), float(match[2] or "inf")) if match else None
 
 
-def _items(value: Any) -> list[Any]:
+def _items(value: Any, kind: str) -> list[Any]:
     if isinstance(value, str) and value.startswith("["):
         value = yaml.load(value, yaml.BaseLoader)  # leaves every item as text: "NO" is not false
     elif isinstance(value, str):
-        value = [each.strip() for each in value.split("," if "," in value else None)]
+        separator = "," if "," in value or kind == "path" else None
+        value = [each.strip() for each in value.split(separator) if each.strip()]
     items = list(value) if isinstance(value, list | tuple | range) else [value]
     if not items:
         raise ValueError
@@ -152,7 +176,7 @@ def _item(value: Any, kind: str) -> Any:
         if not bounds[0] <= number <= bounds[1] or number == float("inf"):
             raise ValueError
         return number
-    if kind in TEXT_RULES and (not text or value is None or isinstance(value, list | dict)):
+    if kind in TEXT_RULES and not (text and isinstance(value, str | int | float | PurePath)):
         raise ValueError
     converters: dict[str, type] = {"integer": int, "number": float, **dict.fromkeys(TEXT_RULES, str)}
     return converters[kind](text) if kind in converters else value

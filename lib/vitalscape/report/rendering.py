@@ -44,5 +44,6 @@ def index(folder: Path) -> str:
     """The headline of every report in `folder`, whichever run made it."""
     executed = [path for path in sorted(folder.glob("*.ipynb")) if path.with_suffix(".html").exists()]
     pages = [{"file": f"{path.stem}.html", **contents(nbformat.read(path, 4))} for path in executed]
+    pages = [page for page in pages if page["parts"]["start"]]  # the folder may hold other people's notebooks
     sources = {source["name"]: source for page in pages for source in page["parts"]["source"]}
     return document("index", title="Findings", pages=pages, sources=list(sources.values()))

@@ -1,6 +1,5 @@
 """Run notebooks under papermill, and put their reports in a folder."""
 
-import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -125,10 +124,7 @@ def _shareable(notebook: Any) -> Any:
         if cell.cell_type == "code":
             cell.outputs = list(filter(rendering.is_for_readers, cell.outputs))
         if {"parameters", "injected-parameters"} & set(cell.metadata.tags):
-            for name, assigned in parameters.declared(cell.source).items():
-                if (shown := declared[name].shown(assigned.default)) != assigned.default:
-                    line = f"{name} = {shown!r}".replace("\\", r"\\")
-                    cell.source = re.sub(rf"(?m)^{name}\s*=.*?(?=  #|$)", line, cell.source)
+            cell.source = parameters.scrubbed(cell.source, declared)
     del notebook.metadata["papermill"]
     return notebook
 
