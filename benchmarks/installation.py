@@ -19,7 +19,7 @@ COMPILING = "compiling for this processor"
 def run(folder: Path, *command: str | Path, label: str = "") -> str:
     """What a command prints. With a `label`, its times go in the table."""
     # An empty cache, so that nothing compiled by an earlier installation is found.
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")} if label else None
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder / ".user_cache")} if label else None
     started, before = time.monotonic(), os.times()
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
