@@ -101,4 +101,5 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts, help="only `final` scores set b")
     parser.add_argument("--cache", type=Path, default=Path("data/boosting.json"), help="keeps the search")
     arguments = parser.parse_args()
+    arguments.cache.parent.mkdir(parents=True, exist_ok=True)
     parts[arguments.part](SetA(arguments))

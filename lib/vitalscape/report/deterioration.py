@@ -44,7 +44,7 @@ def show_lead(page: Page, sensitivity: pd.DataFrame) -> None:
 
 def show_sources(page: Page, first: Cohort, others: Sequence[Cohort], asked: Task, minutes: float) -> None:
     """How often each source is charted, its scores and states, and its class balance: a table a pair."""
-    for cohorts in [(first, other) for other in others] or [(first,)]:
+    for cohorts in [[first, other] for other in others] or [[first]]:
         task = shared_task(asked, *cohorts)[0]
         columns = [pd.Series(_profile(cohort, task, minutes), name=cohort.name) for cohort in cohorts]
         drugs = "with vasopressors" if task.rules.vasopressors else "without vasopressors (cardiac is 0 or 1)"

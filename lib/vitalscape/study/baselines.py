@@ -94,7 +94,7 @@ def boosting_search(
     X: np.ndarray, y: np.ndarray, splits: Sequence[Split], trials: int, seed: int, workers: int | None
 ) -> list[tuple[float, dict[str, Any]]]:
     """The mean AUC over `splits` of the default settings and of `trials` random ones, best first."""
-    candidates = [{}, *ParameterSampler(BOOSTING_SPACE, trials, random_state=seed)]
+    candidates: list[dict] = [{}, *ParameterSampler(BOOSTING_SPACE, trials, random_state=seed)]
 
     def trial(_: None, number: int) -> float:
         with threadpool_limits(1, "openmp"):  # OpenMP's limit belongs to the thread that sets it

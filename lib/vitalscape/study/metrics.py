@@ -56,7 +56,7 @@ def auc_interval(y: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = N
     value = float(above.mean())
     if value in (0, 1):
         return Estimate(value, value, value)
-    influence = np.empty(len(event))
+    influence: np.ndarray = np.empty(len(event))
     influence[event] = (above - value) / np.sqrt(len(above) * max(len(above) - 1, 1))
     influence[~event] = (below - value) / np.sqrt(len(below) * max(len(below) - 1, 1))
     if patients is not None:
