@@ -15,6 +15,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -124,16 +125,17 @@ def beside_gmin(network: vs.Network, count: int, others: dict[str, Any]) -> pd.D
     return by_program.agg(cost=("cost", "mean"), error=("cost", "sem"), seconds=("seconds", "mean"))
 
 
-def reference(table: str) -> Iterator[dict[str, Any]]:
+def reference(table: str, starts: int = 20) -> Iterator[dict[str, Any]]:
     network = vs.Network(*peers.read_problem(table), hidden=5, penalty=1e-5)
     others = {"SciPy L-BFGS-B": with_scipy} | ({"pele": with_pele} if find_spec("pele") else {})
     for program in (vs.minimize, *others.values()):
         program(network, np.linspace(-1, 1, network.size))
-    result = beside_gmin(network, 20, others)
+    result = beside_gmin(network, starts, others)
     for name, row in result.sort_values("seconds").iterrows():
         yield {
             "program": name,
             "mean cost": row.cost,
+            "+-": row.error,
             "ms": 1e3 * row.seconds,
             "slower by": row.seconds / result.seconds["vitalscape"],
         }
@@ -271,7 +273,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("data", nargs="?")
+    parser.add_argument("--starts", type=int, default=20, help="for the reference table")
     given = parser.parse_args()
+    tables["reference"] = partial(reference, starts=given.starts)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         print(
             pd.DataFrame(tables[given.table](given.data)).to_string(index=False, float_format="{:.6g}".format)

@@ -11,7 +11,7 @@ from vitalscape.fitting.kernels import evaluate
 CONVERGED, OUT_OF_EVALUATIONS, STALLED = 0, 1, 2
 _DENSE_UP_TO = 700  # past this many coordinates, updating a full inverse Hessian outweighs the gradient
 MEMORY = 40  # steps remembered in its place
-_LONGEST_STEP = 0.7  # in the metric of `softness`
+_LONGEST_STEP = 0.05  # RMS, in the metric of `softness`; longer steps end in higher minima
 _SINGLE_GRADIENT = 3e-7  # the RMS gradient down to which float32 is followed
 _SINGLE_COST = 3e-7  # the error of a float32 cost
 
@@ -100,7 +100,7 @@ def _longest_step(p: np.ndarray, softness: np.ndarray) -> float:
     reach = 1e-300
     for i in range(p.size):
         reach += p[i] * p[i] / softness[i]
-    return _LONGEST_STEP / math.sqrt(reach)
+    return _LONGEST_STEP * math.sqrt(max(p.size, 25) / reach)
 
 
 @compiled
