@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,12 +58,16 @@ class Mapping:
     units: dict[str, str] = field(default_factory=dict)
     codes: dict[str, str] = field(default_factory=dict)
 
-    def headings(self, role: str) -> list[str]:
-        """The `plain` headings that a column with this role may have, best first."""
+    @cached_property
+    def headings(self) -> dict[str, list[str]]:
+        """For each role, the `plain` headings that its column may have, best first."""
         claimed = {plain(name) for names in self.columns.values() for name in names}
         claimed |= {plain(name) for name in (*self.measurements, *self.ignore)}
-        usual = [plain(name) for name in ROLES[role].split() if plain(name) not in claimed]
-        return [plain(name) for name in self.columns.get(role, [])] + usual
+        return {
+            role: [plain(name) for name in self.columns.get(role, [])]
+            + [plain(name) for name in usual.split() if plain(name) not in claimed]
+            for role, usual in ROLES.items()
+        }
 
 
 def mapping_file(path: Path | None, given: Any) -> Path | None:

@@ -60,7 +60,7 @@ def split_unit(heading: str) -> tuple[str, str]:
 def find_roles(headings: Iterable[Any], mapping: Mapping) -> dict[str, str]:
     texts = [str(heading).strip() for heading in headings]
     spelt = {plain(split_unit(text)[0]): text for text in texts} | {plain(text): text for text in texts}
-    found = {role: [spelt[name] for name in mapping.headings(role) if name in spelt] for role in ROLES}
+    found = {role: [spelt[name] for name in mapping.headings[role] if name in spelt] for role in ROLES}
     if found["stay"] and "patient" not in mapping.columns:  # then a bare "id" may well number the rows
         found["patient"] = [text for text in found["patient"] if plain(text) != "id"]
     return {role: names[0] for role, names in found.items() if names}

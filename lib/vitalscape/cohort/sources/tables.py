@@ -77,7 +77,7 @@ class _Reader:
 
     def spare_columns(self) -> list[str]:
         """Those without a role. A second id or time column is not a measurement, and is passed over."""
-        reserved = {name for role in ROLES for name in self.mapping.headings(role)}
+        reserved = {name for role in ROLES for name in self.mapping.headings[role]}
         used = self.table.roles.values()
         return [name for name in self.table.cells if name not in used and plain(name) not in reserved]
 
