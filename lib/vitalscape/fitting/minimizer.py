@@ -54,7 +54,7 @@ def minimize(
         raise VitalscapeError(f"tolerance must be positive, not {tolerance!r}.")
     if isinstance(surface, Quadratic):
         # The two outputs' weights are -b/2 and b/2, and each has the gradient of b.
-        rows, share, events = surface.merged_rows()
+        rows, share, events = surface.merged_rows(at_most=0.5)
         scale = math.sqrt(surface.size / 2)
         b, cost, length, used, status = fit_logistic(
             surface.terms(rows), share, events, surface.penalty / 2, tolerance * scale, min(budget, 500)

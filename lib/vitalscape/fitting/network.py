@@ -45,7 +45,7 @@ class Network(Model):
 
     @cached_property
     def problem(self) -> kernels.Problem:
-        rows, share, events = self.merged_rows()
+        rows, share, events = self.merged_rows(at_most=0.97)
         table = np.column_stack([rows @ self._rotation[:-1] + self._rotation[-1], share, events])
         stiffness = np.append(np.tile(self._spread.clip(0), self.hidden), np.ones(self.hidden + 1))
         return kernels.Problem(

@@ -1,6 +1,7 @@
 """Newton's method for penalised logistic regression, with any number of terms."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -52,17 +53,15 @@ def fit_logistic(
 
     Returns b, the cost, the gradient's length, the evaluations used and why it stopped.
     """
-    overlaps = terms.T @ terms if len(terms) > 0.8 * len(share) else None
-    # A wide Hessian costs many gradients, so it serves several steps, as a preconditioner of conjugate ones.
-    reuse = 1 + min(len(terms) // 40, 5) if overlaps is None else 1
-    b, ridge = np.zeros(len(terms)), 2 * penalty
+    by_rows = len(terms) > 0.8 * len(share)
+    factor = partial(_by_rows, terms, terms.T @ terms) if by_rows else partial(_by_terms, terms)
+    # A Hessian costs several gradients, so it serves several steps, as the preconditioner of conjugate ones.
+    reuse = 1 if by_rows else 1 + min(len(terms) // 40, 5)
+    b, ridge, renewed = np.zeros(len(terms)), 2 * penalty, 2  # the first steps each get a new Hessian
     b[0] = np.log(events.sum() / (1 - events.sum()))
-    some = slice(None, None, 16)
-    if len(share) > 2000 * len(terms) and 0 < events[some].sum() < share[some].sum():  # start from a sample
-        total = share[some].sum()
-        b = fit_logistic(terms[:, some].copy(), share[some] / total, events[some] / total, penalty, 1e-4, 20)[
-            0
-        ]
+    if len(share) > 2000 * len(terms) and 0 < events[::16].sum() < (total := share[::16].sum()):
+        sample = terms[:, ::16].copy(), share[::16] / total, events[::16] / total
+        b, renewed, reuse = fit_logistic(*sample, penalty, 1e-4, 20)[0], 1, max(reuse, 3)
     logit, status = b @ terms, OUT_OF_EVALUATIONS
     risk, p, previous, previous_size = sigmoid(logit), b, b, 1.0
     for used in range(budget):
@@ -73,28 +72,19 @@ def fit_logistic(
             status = CONVERGED
         if status == CONVERGED or used == budget - 1:
             break
-        if fresh := used < 2 or (used - 1) % reuse == 0:
-            curvature = expected * (1 - risk)
-            solve = (
-                _by_terms(terms, curvature, ridge)
-                if overlaps is None
-                else _by_rows(terms, overlaps, curvature, ridge)
-            )
+        if fresh := used < renewed or (used + 1 - renewed) % reuse == 0:
+            solve = factor(expected * (1 - risk), ridge)
         turned = solve(gradient)
-        conjugate = -turned + (0 if fresh else max(turned @ (gradient - previous) / previous_size, 0)) * p
-        p, previous, previous_size = (
-            conjugate if conjugate @ gradient < 0 else -turned,
-            gradient,
-            turned @ gradient,
-        )
+        p = -turned + (0 if fresh else max(turned @ (gradient - previous) / previous_size, 0)) * p
         if not p @ gradient < 0:
+            p = -turned
+        previous, previous_size, fall = gradient, turned @ gradient, float(-p @ gradient)
+        if not fall > 0:
             status = STALLED
             break
         shift = p @ terms
         pull = float(events @ shift - ridge * b @ p)
-        step, logit, risk = _line_minimum(
-            logit, shift, share, pull, float(ridge * p @ p), float(-p @ gradient)
-        )
+        step, logit, risk = _line_minimum(logit, shift, share, pull, float(ridge * p @ p), fall)
         b = b + step * p
     return b, mean_loss(logit, share, events) + penalty * float(b @ b), length, used + 1, status
 

@@ -85,11 +85,14 @@ class Model:
     def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def merged_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """X without repeated rows, each row's share of all rows, and its share that had the event."""
+    def merged_rows(self, at_most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """X without repeated rows, each row's share of all rows, and its share that had the event.
+
+        Merging takes time, so it is done only if it leaves `at_most` that share of the rows.
+        """
         # Sorting on one projection brings equal rows together, far quicker than numpy.unique(axis=0).
         key, count = np.einsum("ij,j->i", self.X, np.cos(np.arange(self.X.shape[1]))), len(self.X)
-        if np.count_nonzero(np.diff(np.sort(key))) > 0.97 * count:  # too few repeats to be worth it
+        if np.count_nonzero(np.diff(np.sort(key))) > at_most * count:
             return self.X, np.full(count, 1 / count), self.y / count
         order = np.argsort(key)
         rows = self.X.take(order, axis=0)
