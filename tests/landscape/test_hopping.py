@@ -72,7 +72,9 @@ def test_a_search_stops_early_only_when_steps_no_longer_pay():
     assert hard.scores == [each.weights @ each.weights for each in hard.minima]
 
 
-@pytest.mark.parametrize("steps", [-1, 2.5, (30, 20)])
-def test_wrong_steps_are_refused(steps):
-    with pytest.raises(vs.VitalscapeError, match="steps must be"):
-        hop(noisy_network(1, 1), steps)
+@pytest.mark.parametrize(
+    ("name", "value"), [("steps", -1), ("steps", 2.5), ("steps", (30, 20)), ("seed", -1), ("temperature", 0)]
+)
+def test_a_wrong_setting_is_named(name, value):
+    with pytest.raises(vs.VitalscapeError, match=f"{name} must be"):
+        vs.basin_hop(noisy_network(1, 1), **{name: value})

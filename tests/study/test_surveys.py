@@ -127,7 +127,7 @@ def test_a_combination_with_too_few_events_is_skipped_and_the_rest_goes_on(cohor
         ({"protocol": "carefull"}, "Did you mean careful"),
         ({"models": "quad"}, "Unknown model"),
         ({"hidden": 0}, "hidden must be a whole number"),
-        ({"penalty": 0}, "penalty takes positive"),
+        ({"penalty": 0}, "penalty must be a positive"),
         ({"steps": (50, 20)}, "steps takes"),
         ({"size": 4}, "Combinations of 4"),
         ({"workers": -1}, "workers must be"),

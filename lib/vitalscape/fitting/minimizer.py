@@ -13,7 +13,7 @@ from vitalscape.fitting.network import Network
 from vitalscape.fitting.newton import cholesky, fit_logistic
 from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, STALLED, descend
-from vitalscape.fitting.surface import finite_array, whole_number
+from vitalscape.fitting.surface import finite_array, positive_number, whole_number
 
 POLISHED = 1e-10  # the RMS gradient of every stored stationary point
 _REASONS = {
@@ -50,8 +50,7 @@ def minimize(
     A quadratic model has one minimum, so it needs no w0.
     """
     budget = whole_number(max_evaluations, "max_evaluations", 1)
-    if not tolerance > 0:
-        raise VitalscapeError(f"tolerance must be positive, not {tolerance!r}.")
+    tolerance = positive_number(tolerance, "tolerance")
     if isinstance(surface, Quadratic):
         # The two outputs' weights are -b/2 and b/2, and each has the gradient of b.
         rows, share, events = surface.merged_rows(at_most=0.5)

@@ -36,8 +36,9 @@ class Network(Model):
         self.size = self.hidden * (self.X.shape[1] + 3) + 2
         if self.size > MAX_WEIGHTS:
             raise VitalscapeError(f"This network has {self.size:,} weights; the limit is {MAX_WEIGHTS:,}.")
-        columns = np.column_stack([self.X, np.ones(len(self.X))])
-        self._spread, self._rotation = np.linalg.eigh(columns.T @ columns / len(columns))
+        mean = self.X.mean(axis=0, keepdims=True)  # the bias is one more input, which is always 1
+        moments = np.block([[self.X.T @ self.X / len(self.X), mean.T], [mean, 1]])
+        self._spread, self._rotation = np.linalg.eigh(moments)
 
     def __getstate__(self) -> dict[str, Any]:
         """The layout of `problem` depends on the processor, so each machine of a cluster makes its own."""
@@ -46,7 +47,9 @@ class Network(Model):
     @cached_property
     def problem(self) -> kernels.Problem:
         rows, share, events = self.merged_rows(at_most=0.97)
-        table = np.column_stack([rows @ self._rotation[:-1] + self._rotation[-1], share, events])
+        table = rows @ np.pad(self._rotation[:-1], ((0, 0), (0, 2)))  # filled in place, as it may be large
+        table[:, :-2] += self._rotation[-1]
+        table[:, -2], table[:, -1] = share, events
         stiffness = np.append(np.tile(self._spread.clip(0), self.hidden), np.ones(self.hidden + 1))
         return kernels.Problem(
             kernels.pack_rows(table, np.float32),

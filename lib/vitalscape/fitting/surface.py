@@ -29,6 +29,12 @@ def whole_number(value: Any, name: str, least: int) -> int:
     return int(value)
 
 
+def positive_number(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+        raise VitalscapeError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
 class Model:
     """A cost surface over the weights of a two-class model: mean cross-entropy + penalty * |w|^2.
 
@@ -47,9 +53,7 @@ class Model:
             raise VitalscapeError("y must be 1 for the event and 0 otherwise.")
         if self.y.min() == self.y.max():
             raise VitalscapeError("y holds only one outcome class, and a fit needs both.")
-        if not (isinstance(penalty, int | float | np.number) and 0 < penalty < np.inf):
-            raise VitalscapeError(f"penalty must be a positive number, not {penalty!r}.")
-        self.penalty = float(penalty)
+        self.penalty = positive_number(penalty, "penalty")
         self.X.flags.writeable = self.y.flags.writeable = False  # what is derived from them is cached
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ from vitalscape.fitting.minimizer import POLISHED, Minimum, certify, minimize
 from vitalscape.fitting.moves import perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
-from vitalscape.fitting.surface import finite_array, whole_number
+from vitalscape.fitting.surface import finite_array, positive_number, whole_number
 from vitalscape.landscape.points import Point, Points
 
 if TYPE_CHECKING:
@@ -38,13 +38,14 @@ class Hops:
 
 
 def walk(
-    surface: Any, seed: Any, w0: ArrayLike | None = None, temperature: float | None = None, step: float = 1.0
+    surface: Any, seed: int, w0: ArrayLike | None = None, temperature: float | None = None, step: float = 1.0
 ) -> Iterator[Minimum | None]:
     """Hop without end. After the first descent, and then each step, yield its minimum if that is new."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(whole_number(seed, "seed", 0))
     is_network = isinstance(surface, Network)
     if temperature is None:  # for a network, about one unit of the whole sample's log likelihood
         temperature = 1.5 / len(surface.y) if is_network else 1.0
+    temperature, step = positive_number(temperature, "temperature"), positive_number(step, "step")
     if w0 is None and not hasattr(surface, "random_weights"):
         raise VitalscapeError("This surface has no random_weights, so the search needs a starting point w0.")
     start = weights = surface.random_weights(rng) if w0 is None else finite_array(w0, "w0", 1)
@@ -69,7 +70,7 @@ def walk(
 def hop(
     surface: Any,
     steps: int | tuple[int, int] = 1000,
-    seed: Any = 0,
+    seed: int = 0,
     w0: ArrayLike | None = None,
     score: Callable[[np.ndarray], float] | None = None,
     **moves: Any,
@@ -121,7 +122,7 @@ def _expected_gain(scores: list[float], found_at: list[int], taken: int) -> floa
 def basin_hop(
     surface: Any,
     steps: int = 1000,
-    seed: Any = 0,
+    seed: int = 0,
     w0: ArrayLike | None = None,
     temperature: float | None = None,
     step: float = 1.0,

@@ -1,14 +1,12 @@
 """Check what a survey is asked for, and spell it out as jobs."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from numbers import Real
 from typing import Any
 
 from vitalscape.errors import VitalscapeError, unknown
-from vitalscape.fitting.surface import whole_number
+from vitalscape.fitting.surface import positive_number, whole_number
 from vitalscape.study.features import window_hours, window_name
 from vitalscape.study.fits import Job
 
@@ -51,13 +49,12 @@ class Grid:
                 raise unknown("model", model, MODELS)
         nodes = whole_numbers("hidden", hidden, 1) if "network" in listed(models) else []
         nodes += [0] if "quadratic" in listed(models) else []
-        if not all(isinstance(each, Real) and 0 < float(each) < math.inf for each in listed(penalty)):
-            raise VitalscapeError(f"penalty takes positive numbers, not {penalty!r}.")
+        penalties = [positive_number(each, "penalty") for each in listed(penalty)]
         span = whole_numbers("steps", steps, 1)
         if len(span) > 2 or span[0] > span[-1]:
             raise VitalscapeError(f"steps takes a fixed count or (fewest, most), not {steps!r}.")
         search = (span[0], span[-1], whole_number(seed, "seed", 0))
-        crossed = product(names, nodes, map(float, listed(penalty)), whole_numbers("split", splits, 0))
+        crossed = product(names, nodes, penalties, whole_numbers("split", splits, 0))
         return cls(tuple((*each, *search) for each in crossed))
 
     def jobs(self, chosen: Iterable[tuple[str, ...]]) -> list[Job]:
