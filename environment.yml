@@ -16,7 +16,7 @@ dependencies:
   - mistune>=3.0
   - nbconvert-core>=7.16
   - nbformat>=5.10
-  - numba>=0.61
+  - numba>=0.68
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2
