@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out from a good funnel
 # A step pays if it is expected to lower the cost, or to raise a score such as an AUC, by this much.
 COST_GAIN = 2.5e-6
-SCORE_GAIN = 2.5e-5
+SCORE_GAIN = 7e-6
 
 
 @dataclass(frozen=True)
