@@ -165,3 +165,9 @@ def test_a_mistake_in_a_design_is_named(cohort, design, old, new, cause):
     design.write_text(design.read_text().replace(old, new))
     with pytest.raises(vs.VitalscapeError, match=cause):
         Campaign(cohort, design)
+
+
+def test_a_stage_may_set_its_own_steps(cohort, tmp_path):
+    (tmp_path / "own.toml").write_text(DESIGN.replace('name = "singles"', 'name = "singles"\nsteps = 3'))
+    results = Campaign(cohort, tmp_path / "own.toml", hours=4).surveyed().query("model == 'network'")
+    assert set(zip(results["stage"], results["steps"], strict=True)) == {("singles", 3), ("pairs", 2)}
