@@ -167,7 +167,7 @@ def test_a_mistake_in_a_design_is_named(cohort, design, old, new, cause):
         Campaign(cohort, design)
 
 
-def test_a_stage_may_set_its_own_steps(cohort, tmp_path):
+def test_a_stage_may_set_its_own_steps(cohort, design, tmp_path):
     (tmp_path / "own.toml").write_text(DESIGN.replace('name = "singles"', 'name = "singles"\nsteps = 3'))
-    results = Campaign(cohort, tmp_path / "own.toml", hours=4).surveyed().query("model == 'network'")
-    assert set(zip(results["stage"], results["steps"], strict=True)) == {("singles", 3), ("pairs", 2)}
+    for path, steps in (design, 2), (tmp_path / "own.toml", 3):
+        assert set(Campaign(cohort, path, hours=4).stage("singles")["steps"].dropna()) == {steps}
