@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +16,8 @@ from vitalscape.fitting.moves import perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.fitting.surface import finite_array, positive_number, whole_number
+from vitalscape.landscape.database import Landscape
 from vitalscape.landscape.points import Point, Points
-
-if TYPE_CHECKING:
-    from vitalscape.landscape.database import Landscape
 
 RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out from a good funnel
 # A step pays if it is expected to lower the cost, or to raise a score such as an AUC, by this much.
@@ -126,15 +124,11 @@ def basin_hop(
     w0: ArrayLike | None = None,
     temperature: float | None = None,
     step: float = 1.0,
-) -> "Landscape":
+) -> Landscape:
     """A `Landscape` of the distinct minima met in `steps` hops from w0, or from random weights.
 
     A network redraws one or two nodes at each hop. Any other surface moves every coordinate by up to `step`.
     """
-    from vitalscape.landscape.database import (
-        Landscape,
-    )  # pandas and SQLite, which surveys' workers do not need
-
     return Landscape.from_minima(
         surface, hop(surface, steps, seed, w0, temperature=temperature, step=step).minima
     )

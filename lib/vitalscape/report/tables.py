@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vitalscape.privacy import SMALLEST_GROUP
 from vitalscape.storage import replacing
 
-FEWEST_SHOWN = 11
+FEWEST_SHOWN = SMALLEST_GROUP
 COUNT_COLUMNS = {"stays", "patients", "events", "deaths", "n"}
 NUMBERS = re.compile(r"[<>+−-]?\d([\d.,e%()+−<> -]|to|of)*")  # such as "<11" or "0.81 (0.79 to 0.83)"
 

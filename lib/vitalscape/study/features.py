@@ -10,9 +10,10 @@ import pandas as pd
 
 from vitalscape.cohort.cohort import Cohort
 from vitalscape.errors import VitalscapeError
+from vitalscape.privacy import SMALLEST_GROUP
 from vitalscape.study.protocols import PARTS, Protocol, labels, part_numbers, protocol_named, split_stays
 
-FEWEST = 11  # stays of each outcome, in every part that fits or chooses
+FEWEST = SMALLEST_GROUP  # stays of each outcome, in every part that fits or chooses
 
 
 def on_grid(standardised: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from vitalscape.errors import VitalscapeError
+from vitalscape.privacy import SMALLEST_GROUP
 from vitalscape.study.summaries import matching
 
-BLOCK = 11  # each stored knot is the mean of this many rows, so none is one patient's value
+BLOCK = SMALLEST_GROUP  # each stored knot is the mean of this many rows, so none is one patient's value
 _QUANTILES = ndtr(np.linspace(-2.5, 2.5, 25))
 
 
