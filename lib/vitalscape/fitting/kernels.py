@@ -72,15 +72,17 @@ def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int
             drive = drive + w[np.uint64((hidden - 1) * columns + k)] * load(rows, at + k)
         store(nodes, hidden - 1, drive)
     for j in range(hidden):
-        node = 1.0 - 2.0 / (1.0 + simd.exp2(at_most(at_least(load(nodes, j), -60.0), 60.0)))  # tanh
+        above, below = simd.exp2(at_most(at_least(load(nodes, j), -60.0), 60.0))
+        node = (above - below) / (above + below)  # tanh
         store(nodes, j, node)
         logit = logit + w[np.uint64(hidden * columns + j)] * node
-    odds = simd.exp2(at_most(at_least(logit * _LOG2E, -60.0), 60.0))
-    survival = 1.0 / (1.0 + odds)
-    risk = odds * survival
-    lesser = at_most(risk, survival)
-    softplus = at_least(logit, 0.0) + 2.0 * simd.atanh(lesser / (2.0 - lesser))
-    return share * softplus - events * logit, share * risk - events, share * risk * survival
+    above, below = simd.exp2(at_most(at_least(logit * _LOG2E, -60.0), 60.0))  # the odds
+    both = above + below
+    softplus = at_least(logit, 0.0) + 2.0 * simd.atanh(
+        at_most(above, below) / (both + at_least(above, below))
+    )
+    expected = share * (above / both)
+    return share * softplus - events * logit, expected - events, expected * (below / both)
 
 
 @inlined

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from vitalscape.fitting import simd
 from vitalscape.fitting.compiling import Portable, compiled
 from vitalscape.fitting.kernels import evaluate
+from vitalscape.fitting.simd import fill, load, store
 
 CONVERGED, OUT_OF_EVALUATIONS, STALLED = 0, 1, 2
 _DENSE_UP_TO = 700  # past this many coordinates, updating a full inverse Hessian outweighs the gradient
+_LANES = simd.DEPTH * simd.REGISTER_BYTES // 8
 MEMORY = 40  # steps remembered in its place
 _LONGEST_STEP = 0.05  # RMS, in the metric of `softness`; longer steps end in higher minima
 _SINGLE_GRADIENT = 3e-7  # the RMS gradient down to which float32 is followed
@@ -37,25 +40,28 @@ def _dense(
     """Turn the last direction p into the next, in one pass over the inverse Hessian.
 
     Each update, H <- scale * H + s u' + v q', is `owed` until the next pass. The scale enlarges an
-    inverse that is too small, which BFGS is slow to mend by itself (Al-Baali's self-scaling).
+    inverse that is too small, which BFGS is slow to mend by itself (Al-Baali's self-scaling). It errs on
+    the large side, as valleys flatten on the way down. `inverse` is stored in strips of `_LANES` columns.
     """
     last_s, last_v, u, q, scale, turned = owed[0], owed[1], owed[2], owed[3], owed[4, 0], owed[5]
-    for i in range(g.size):
-        row, s_i, v_i, value = inverse[i], last_s[i], last_v[i], 0.0
-        for j in range(g.size):
-            row[j] = scale * row[j] + s_i * u[j] + v_i * q[j]
-            value += row[j] * g[j]
-        turned[i] = value
-    add_scaled(last_v, turned, 1.0, p)  # H y
+    for strip in range(u.size // _LANES):
+        u_part, q_part = load(u, strip), load(q, strip)
+        sums = fill(u_part, 0.0)
+        for i in range(g.size):
+            row = scale * load(inverse, strip * g.size + i) + last_s[i] * u_part + last_v[i] * q_part
+            store(inverse, strip * g.size + i, row)
+            sums = sums + g[i] * row
+        store(turned, strip, sums)
+    add_scaled(last_v[: g.size], turned, 1.0, p)  # H y
     sy, yv = dot(s, y), dot(y, last_v)
     curved = sy > 0 and yv > 0
-    scale = owed[4, 0] = min(max(sy / yv, 1.0), 2.0) if curved else 1.0
+    scale = owed[4, 0] = min(max(1.4 * sy / yv, 1.0), 1.5) if curved else 1.0
     rho = 1 / sy if curved else 0.0
     for i in range(g.size):
         last_s[i] = s[i]
         u[i] = rho * ((1 + scale * yv * rho) * s[i] - scale * last_v[i])
         q[i] = -rho * scale * s[i]
-    ug, qg = dot(u, g), dot(q, g)
+    ug, qg = dot(g, u), dot(g, q)
     for i in range(g.size):
         p[i] = -(scale * turned[i] + s[i] * ug + last_v[i] * qg)
 
@@ -128,19 +134,21 @@ def descend(
     Returns the cost and the gradient's length, both exact, the evaluations used and why it stopped.
     """
     n, dense = x.size, x.size <= _DENSE_UP_TO
-    memory, work = np.zeros((n if dense else 2 * MEMORY, n)), np.zeros((12, n))
-    g, p, s, y, trial, trial_g, owed = work[0], work[1], work[2], work[3], work[4], work[5], work[6:]
+    work, width = np.zeros((6, n)), -(-n // _LANES) * _LANES
+    g, p, s, y, trial, trial_g = work[0], work[1], work[2], work[3], work[4], work[5]
+    inverse, owed = simd.zeros(n * width if dense else 0, work), np.zeros((6, width))
+    history = np.zeros((0 if dense else 2 * MEMORY, n))
     cost, used, remembered, stalls = 0.0, 0, 0, 0
     exact: np.bool_ = np.bool_(False)  # not a literal, for which numba would compile `evaluate` again
     confirmed, afresh = exact, True
     while stalls < 3:
         if afresh:
             cost, used, confirmed = evaluate(problem, x, g, exact), used + 1, exact
-            memory[:], owed[:], owed[4, 0], remembered, afresh = 0.0, 0.0, 1.0, 0, False
+            inverse[:], owed[:], owed[4, 0], remembered, afresh = 0.0, 0.0, 1.0, 0, False
             for i in range(n):
                 p[i] = -softness[i] * g[i]
                 if dense:
-                    memory[i, i] = softness[i]
+                    inverse[(i // _LANES * n + i) * _LANES + i % _LANES] = softness[i]
         length = math.sqrt(dot(g, g))
         if (length < tolerance and confirmed) or used >= budget:
             break
@@ -162,9 +170,9 @@ def descend(
             s[i], y[i], x[i], g[i] = trial[i] - x[i], trial_g[i] - g[i], trial[i], trial_g[i]
         cost, confirmed, stalls = trial_cost, exact, 0
         if dense:
-            _dense(memory, owed, s, y, g, p)
+            _dense(inverse, owed, s, y, g, p)
         else:
-            remembered = limited_direction(memory, remembered, softness, s, y, g, p)
+            remembered = limited_direction(history, remembered, softness, s, y, g, p)
     if not confirmed:
         cost = evaluate(problem, x, g, np.bool_(True))
     length = math.sqrt(dot(g, g))

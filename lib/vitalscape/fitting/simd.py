@@ -164,7 +164,12 @@ def _economised(series: list[float], domain: list[float], degrees: dict[int, int
     return {bits: full.cutdeg(degree).convert(kind=Polynomial).coef for bits, degree in degrees.items()}
 
 
-_EXP2 = _economised([math.log(2) ** n / math.factorial(n) for n in range(16)], [-0.5, 0.5], {32: 5, 64: 11})
+_BERNOULLI = [1, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6]  # the even ones
+_COTH = _economised(  # f coth(f log(2) / 2), in powers of f^2
+    [2 * b * math.log(2) ** (2 * n - 1) / math.factorial(2 * n) for n, b in enumerate(_BERNOULLI)],
+    [0, 1 / 4],
+    {32: 1, 64: 4},
+)
 _ATANH = _economised([1 / (2 * n + 1) for n in range(20)], [0, 1 / 9], {32: 4, 64: 10})
 
 
@@ -178,7 +183,10 @@ def _horner(builder: Any, x: Any, coefficients: Any) -> Any:
 
 @intrinsic
 def exp2(_: Any, vector: Any) -> Any:
-    """2**x for |x| < 126, to within a few units in the last place."""
+    """A numerator and denominator of 2**x, for |x| < 120: good to 1e-6 in float32 and 1e-15 in float64.
+
+    Callers divide anyway, and for a fraction f, 2**f = (c + f) / (c - f) with c a very short series.
+    """
     bits = vector.dtype.bitwidth
     mantissa = int(np.finfo(vector.dtype.name).nmant)
 
@@ -187,12 +195,15 @@ def exp2(_: Any, vector: Any) -> Any:
         shifter = vector.llvm([1.5 * 2.0**mantissa] * vector.count)
         shifted = builder.fadd(arguments[0], shifter, flags=_FUSE)
         whole = builder.fsub(shifted, shifter, flags=_FUSE)
-        power = _horner(builder, builder.fsub(arguments[0], whole, flags=_FUSE), _EXP2[bits])
+        fraction = builder.fsub(arguments[0], whole, flags=_FUSE)
+        series = _horner(builder, builder.fmul(fraction, fraction, flags=_FUSE), _COTH[bits])
+        above, below = (step(series, fraction, flags=_FUSE) for step in (builder.fadd, builder.fsub))
         integers = ir.VectorType(ir.IntType(bits), vector.count)
         exponent = builder.shl(builder.bitcast(shifted, integers), integers([mantissa] * vector.count))
-        return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), vector.llvm)
+        above = builder.bitcast(builder.add(builder.bitcast(above, integers), exponent), vector.llvm)
+        return context.make_tuple(builder, signature.return_type, [above, below])
 
-    return vector(vector), emit
+    return types.UniTuple(vector, 2)(vector), emit
 
 
 @intrinsic
