@@ -1,7 +1,7 @@
 """Basin-hopping: a Metropolis walk from minimum to minimum that keeps every distinct one."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
@@ -20,9 +20,10 @@ from vitalscape.landscape.database import Landscape
 from vitalscape.landscape.points import Point, Points
 
 RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out from a good funnel
-# A step pays if it is expected to lower the cost, or to raise a score such as an AUC, by this much.
-COST_GAIN = 2.5e-6
-SCORE_GAIN = 7e-6
+# A step pays if it should lower the cost, or raise a score such as an AUC, by this root mean square.
+COST_GAIN = 5e-5
+SCORE_GAIN = 3.8e-4
+_TAIL = 30  # the best minima, from which the chance of a better one is judged
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def hop(
     """Search for a fixed number of `steps`, or for between `(fewest, most)` while more of them pay.
 
     Steps pay by lowering the cost or, where the best minimum will be chosen by `score(weights)`, by
-    raising that. See `_expected_gain`.
+    raising that. See `expected_gain`.
     """
     fewest, most = (
         whole_number(each, "steps", 0)
@@ -88,12 +89,14 @@ def hop(
     if isinstance(surface, Quadratic):
         most, reason = 0, "one minimum"
     minima, scores, found_at, worth = [], [], [], SCORE_GAIN if score else COST_GAIN
+    ranked: list[float] = []
     for taken, found in enumerate(islice(walk(surface, seed, w0, **moves), most + 1)):
         if found:
             minima.append(found)
             scores.append(score(found.weights) if score else -found.cost)
             found_at.append(taken)
-        if minima and fewest <= taken < most and _expected_gain(scores, found_at, taken) < worth:
+            insort(ranked, scores[-1])
+        if minima and fewest <= taken < most and expected_gain(ranked, found_at, taken) < worth:
             reason = "no further gain"
             break
     if not minima:
@@ -104,17 +107,19 @@ def hop(
     return Hops([minima[i] for i in order], [scores[i] for i in order] if score else [], taken, reason)
 
 
-def _expected_gain(scores: list[float], found_at: list[int], taken: int) -> float:
-    """What one more step should add to the best score.
+def expected_gain(ranked: list[float], found_at: list[int], taken: int) -> float:
+    """The root mean square of what one more step adds to the best of the `ranked` (rising) scores.
 
-    The step finds a new minimum as often as the latter half of the search did. That is the best of k + 1
-    with chance about 1 / k, and then wins by the mean excess in the scores' upper tail.
+    The step finds a new minimum about as often as the latter half of the search did, and the scores'
+    upper tail is taken to be exponential. Squaring spends the steps where a miss would be large.
     """
-    if len(scores) < 2:
+    threshold, *tail = ranked[-_TAIL - 1 :]
+    if ranked[-1] == threshold:
         return 0.0
-    *tail, threshold = sorted(scores, reverse=True)[:21]
-    novelty = (len(found_at) - bisect_right(found_at, taken / 2)) / (taken / 2)
-    return novelty / len(scores) * (sum(tail) / len(tail) - threshold)
+    scale = sum(score - threshold for score in tail) / len(tail)
+    novelty = (1 + len(found_at) - bisect_right(found_at, taken / 2)) / (taken / 2)
+    better = len(tail) / len(ranked) * math.exp((threshold - ranked[-1]) / scale)
+    return scale * math.sqrt(2 * novelty * better)
 
 
 def basin_hop(

@@ -10,7 +10,7 @@ import numpy as np
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
-from vitalscape.landscape.hopping import hop
+from vitalscape.landscape.hopping import COST_GAIN, SCORE_GAIN, hop
 from vitalscape.study.features import Dataset, Part, Problem, window_hours
 from vitalscape.study.metrics import auc, auc_interval
 
@@ -42,7 +42,8 @@ class Job(NamedTuple):
 
     def key(self, data: Dataset) -> str:
         """Names the numbers and settings that decide the result, and nothing else."""
-        search = (self.hidden, self.fewest_steps, self.most_steps, self.seed) if self.hidden else ()
+        gain = COST_GAIN if data.protocol.lowest_minimum else SCORE_GAIN
+        search = (self.hidden, self.fewest_steps, self.most_steps, gain, self.seed) if self.hidden else ()
         settings = repr((METHOD, *vars(data.protocol).values(), self.penalty, *search))
         numbers = data.digest(sorted(self.measurements), self.window, self.split)
         return hashlib.sha256(settings.encode() + numbers).hexdigest()[:32]
