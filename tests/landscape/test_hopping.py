@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import vitalscape as vs
-from vitalscape.landscape.hopping import hop
+from vitalscape.landscape.hopping import expected_gain, hop
 
 WELLS = SimpleNamespace(
     cost=lambda w: np.sum((w**2 - 1) ** 2),
@@ -70,6 +70,22 @@ def test_a_search_stops_early_only_when_steps_no_longer_pay():
     hard = hop(noisy_network(5, 4), (20, 40), score=lambda w: w @ w)
     assert (hard.steps, hard.reason) == (40, "step limit")
     assert hard.scores == [each.weights @ each.weights for each in hard.minima]
+
+
+@pytest.mark.parametrize("new_every", [1, 4])
+def test_the_expected_gain_is_what_exponential_scores_really_gain(new_every):
+    # The next of k exponential draws is the best with chance 1 / (k + 1), by a mean square of 2 scale^2.
+    scale, k, rng = 0.01, 200, np.random.default_rng(0)
+    found_at = list(range(new_every, (k + 1) * new_every, new_every))
+    gains = [
+        expected_gain(sorted(0.7 + rng.exponential(scale, k)), found_at, found_at[-1]) for _ in range(2000)
+    ]
+    exact = scale * np.sqrt(2 / (k + 1) / new_every)
+    assert np.sqrt(np.mean(np.square(gains))) == pytest.approx(exact, rel=0.1)  # a fitted scale runs 8% low
+
+
+def test_equal_scores_promise_no_gain():
+    assert expected_gain([0.7, 0.7, 0.7], [0, 15, 20], 20) == 0
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import vitalscape as vs
-from vitalscape.study import surveys
+from vitalscape.study import fits, surveys
 from vitalscape.study.ledger import Ledger
 
 NAMES = ["GCS", "BUN", "HR"]
@@ -73,6 +73,17 @@ def test_every_setting_is_part_of_the_key(cohort, ledger, computed, change):
     vs.survey(cohort, ["HR"], **settings)
     vs.survey(cohort, ["HR"], **settings | change)
     assert len(computed) == 2
+
+
+@pytest.mark.parametrize(("protocol", "threshold"), [("careful", "COST_GAIN"), ("paper", "SCORE_GAIN")])
+def test_a_new_stopping_threshold_refits_only_networks(
+    cohort, ledger, computed, monkeypatch, protocol, threshold
+):
+    vs.survey(cohort, ["HR"], protocol=protocol, steps=(2, 5), ledger=ledger)
+    computed.clear()
+    monkeypatch.setattr(fits, threshold, 1.0)
+    vs.survey(cohort, ["HR"], protocol=protocol, steps=(2, 5), ledger=ledger)
+    assert [job.model for job in computed] == ["network"]
 
 
 def test_changed_data_is_never_answered_from_the_ledger(cohort, ledger, computed):
