@@ -23,7 +23,9 @@ def main() -> None:
     parser.add_argument("--protocol", default="paper")
     parser.add_argument("--ledger")
     parser.add_argument("--workers", type=int)
-    parser.add_argument("--check", type=int, metavar="RUNS", help="then search this many for 1,000 steps")
+    parser.add_argument(
+        "--check", type=int, nargs="*", default=[], metavar="RUNS", help="then search samples for 1,000 steps"
+    )
     args = parser.parse_args()
 
     started = time.perf_counter()
@@ -53,8 +55,8 @@ def main() -> None:
     print(f"{len(results):,} asked for, {len(results) - len(fits):,} identical to another")
     print(f"This run: {wall / 60:.1f} min, {cpu / 60:.1f} CPU min, {peak:.2f} GB at most")
 
-    if args.check:
-        sample = checks.sample_runs(results, args.check)
+    for seed, runs in enumerate(args.check):
+        sample = checks.sample_runs(results, runs, seed)
         print(checks.search_effort(campaign, sample).to_string())
         print(
             "AUC added by choosing the minimum on test:",

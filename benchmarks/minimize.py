@@ -257,8 +257,8 @@ def kernel(_: str) -> Iterator[dict[str, Any]]:
         network = vs.Network(rng.normal(size=(20_000, inputs)), rng.random(20_000) < 0.2, hidden)
         x = 0.3 * network.reduce(network.random_weights(rng))
         seconds = quickest(kernels.evaluate, network.problem, x, x.copy(), False) / 20_000
-        # A row costs two for each input weight, ten more for each node, and twenty for the loss.
-        rate = (hidden * (2 * (inputs + 1) + 10) + 20) / seconds
+        # A row costs two for each input weight, seven more for each node, and sixteen for the loss.
+        rate = (hidden * (2 * (inputs + 1) + 7) + 16) / seconds
         yield {
             "inputs": inputs,
             "nodes": hidden,
