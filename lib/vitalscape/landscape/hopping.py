@@ -21,7 +21,7 @@ from vitalscape.landscape.points import Point, Points
 
 RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out from a good funnel
 # A step pays if it should lower the cost, or raise a score such as an AUC, by this root mean square.
-COST_GAIN = 5e-5
+COST_GAIN = 2e-5
 SCORE_GAIN = 3.8e-4
 _TAIL = 30  # the best minima, from which the chance of a better one is judged
 
