@@ -19,12 +19,11 @@ _REGISTER_BYTES = simd.REGISTER_BYTES
 _BLOCK_BYTES = simd.DEPTH * simd.REGISTER_BYTES
 _ROOT2 = math.sqrt(2)
 _LOG2E = 1 / math.log(2)
-_CHUNK = 11  # blocks held at once for the Hessian; odd, so that rows do not share cache sets
+_CHUNK = 15  # blocks held at once for the Hessian; odd, so that rows do not share cache sets
 
 # Switches are NumPy's booleans. For Python's, numba compiles the callee once more for each literal value.
 ROUGH: np.bool_ = np.False_  # float32
 EXACT: np.bool_ = np.True_  # float64
-_WHOLE, _TRIANGLE = np.False_, np.True_
 
 
 class PackedNetwork(NamedTuple):
@@ -32,21 +31,12 @@ class PackedNetwork(NamedTuple):
 
     single: np.ndarray  # the rows in float32: an accelerator, never the authority
     double: np.ndarray
+    samples: np.ndarray  # a row for each sample of the rows, in float32
     hidden: int
     columns: int
     penalty: float
     softness: np.ndarray  # a guess at the inverse Hessian's diagonal
-
-
-def pack_rows(table: np.ndarray, dtype: type) -> np.ndarray:
-    """Lay a rows-by-columns table out in blocks."""
-    lanes = _BLOCK_BYTES // np.dtype(dtype).itemsize
-    blocks, left_over = divmod(len(table), lanes)
-    flat = simd.zeros((blocks + bool(left_over)) * lanes * table.shape[1], np.empty(0, dtype))
-    by_block = flat.reshape(-1, table.shape[1], lanes).transpose(0, 2, 1)
-    by_block[:blocks] = table[: blocks * lanes].reshape(blocks, lanes, table.shape[1])
-    by_block[blocks:, :left_over] = table[blocks * lanes :]
-    return flat
+    period: int  # the steps of a descent for which one `sketch` serves
 
 
 @compiled
@@ -99,7 +89,7 @@ def _add(sums: np.ndarray, index: int, left: Any, right: Any) -> None:
 def _gradient(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, gradient: np.ndarray) -> float:
     lanes, outputs = _BLOCK_BYTES // rows.itemsize, hidden * columns
     w = _weights(x, outputs, rows)
-    nodes = simd.zeros(hidden * lanes, rows)
+    nodes = simd.empty(hidden * lanes, rows)
     sums = simd.zeros((x.size + 1) * _REGISTER_BYTES // rows.itemsize, rows)
     gradient[:] = 0.0
     loss = 0.0
@@ -124,10 +114,10 @@ def _gradient(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, gradie
 
 
 @compiled
-def _products(left: np.ndarray, right: np.ndarray, blocks: int, out: np.ndarray, lower: bool) -> None:
-    """out += left @ right.T, a 2 x 4 tile at a time; with `lower`, only the tiles of the lower triangle."""
-    for i in range(0, out.shape[0], 2):
-        for j in range(0, i + 2 if lower else out.shape[1], 4):
+def _products(left: np.ndarray, right: np.ndarray, blocks: int, out: np.ndarray) -> None:
+    """Add right @ left.T to `out`, from `_tiles`. Each of their rows has room for `_CHUNK` blocks."""
+    for j in range(0, 4 * len(out), 4):
+        for i in range(0, out.shape[1], 2):
             s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = fill(load_register(left, 0), 0.0)
             for block in range(blocks):
                 s, t = load(left, i * _CHUNK + block), load(left, (i + 1) * _CHUNK + block)
@@ -136,49 +126,97 @@ def _products(left: np.ndarray, right: np.ndarray, blocks: int, out: np.ndarray,
                 s0, t0, s1, t1 = fold(s0, s, r0), fold(t0, t, r0), fold(s1, s, r1), fold(t1, t, r1)
                 r2, r3 = load(right, at + 2 * _CHUNK), load(right, at + 3 * _CHUNK)
                 s2, t2, s3, t3 = fold(s2, s, r2), fold(t2, t, r2), fold(s3, s, r3), fold(t3, t, r3)
-            for n, sums in enumerate((s0, s1, s2, s3, t0, t1, t2, t3)):
-                out[i + n // 4, j + n % 4] += total(sums)
+            simd.add_totals(out, j * out.shape[1] + 4 * i, (s0, s1, s2, s3, t0, t1, t2, t3))
+
+
+@inlined
+def _pair(a: int, b: int) -> int:
+    """The place of an unordered pair in the sequence (0, 0), (1, 0), (1, 1), (2, 0) and so on."""
+    return max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
 
 
 @compiled
-def _hessian(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray) -> np.ndarray:
+def _tiles(rights: int, lefts: int) -> np.ndarray:
+    """A matrix in whole tiles of 4 x 2, whose entry (j, i) is at [j // 4, i, j % 4]."""
+    return np.zeros(((rights + 3) // 4, (lefts + 1) // 2 * 2, 4))
+
+
+@compiled
+def _room(count: int, multiple: int, rows: np.ndarray) -> np.ndarray:
+    """Space for a chunk of `count` quantities, padded with zeros to a `multiple`."""
+    each = _CHUNK * _BLOCK_BYTES // rows.itemsize
+    room = simd.empty(-(-count // multiple) * multiple * each, rows)
+    room[count * each :][:] = 0.0
+    return room
+
+
+@compiled
+def _hessian(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, bend: float) -> np.ndarray:
+    """Each entry sums, over rows, a factor for a pair of nodes times two, one or none of the inputs.
+
+    Those are `inner`, `mixed` and `outer`. An inner entry is the same whichever node has which input.
+    The output bias counts as one more node, which is always 1. `bend` scales the term in the second
+    derivatives of the logit.
+    """
     lanes, outputs, stride = _BLOCK_BYTES // rows.itemsize, hidden * columns, columns + 2
-    size, width = (x.size + 3) // 4 * 4, (columns + 3) // 4 * 4  # whole tiles
-    w = _weights(x, outputs, rows)
-    nodes = simd.zeros(hidden * lanes, rows)
-    # The Hessian is curvature * slopes slopes' + residual * (second derivatives of the logit). The second
-    # term stays within a node, and has a factor of one input: it is bends inputs'.
-    slopes, bends = simd.zeros(size * _CHUNK * lanes, rows), simd.zeros(size * _CHUNK * lanes, rows)
-    inputs = simd.zeros(width * _CHUNK * lanes, rows)
-    outer, within = np.zeros((size, size)), np.zeros((size, width))
+    w, every = _weights(x, outputs, rows), hidden + 1
+    nodes, slopes = simd.empty(every * lanes, rows), simd.empty(hidden * lanes, rows)
+    inner = _tiles(_pair(columns, 0), _pair(hidden, 0))
+    mixed, outer = _tiles(hidden * every, columns), _tiles(every, every)
+    by_pair, by_both = _room(_pair(hidden, 0), 2, rows), _room(hidden * every, 4, rows)
+    by_node, levels = _room(every, 4, rows), _room(every, 2, rows)
+    inputs, squares = _room(columns, 2, rows), _room(4, 4, rows)
     blocks = rows.size // lanes // stride
     for first in range(0, blocks, _CHUNK):
         count = min(_CHUNK, blocks - first)
         for block in range(count):
             at = (first + block) * stride
             _, residual, curvature = _forward(rows, at, w, hidden, columns, nodes)
-            root = simd.sqrt(curvature)
-            store(slopes, (x.size - 1) * _CHUNK + block, _ROOT2 * root)
+            residual = bend * residual
+            store(nodes, hidden, fill(residual, 1.0))
             for k in range(columns):
                 store(inputs, k * _CHUNK + block, load(rows, at + k))
+            for j in range(every):
+                store(levels, j * _CHUNK + block, load(nodes, j))
+                store(by_node, j * _CHUNK + block, curvature * load(nodes, j))
             for j in range(hidden):
                 node = load(nodes, j)
                 flat = 1.0 - node * node
-                store(slopes, (outputs + j) * _CHUNK + block, _ROOT2 * root * node)
-                store(bends, (outputs + j) * _CHUNK + block, _ROOT2 * residual * flat)
-                slope, bend = w[outputs + j] * root * flat, -2.0 * w[outputs + j] * residual * flat * node
-                for k in range(columns):
-                    store(slopes, (j * columns + k) * _CHUNK + block, slope * load(rows, at + k))
-                    store(bends, (j * columns + k) * _CHUNK + block, bend * load(rows, at + k))
-        _products(slopes, slopes, count, outer, _TRIANGLE)
-        _products(bends, inputs, count, within, _WHOLE)
+                slope = w[outputs + j] * flat
+                store(slopes, j, slope)
+                weighted = curvature * slope
+                for i in range(j):
+                    store(by_pair, _pair(j, i) * _CHUNK + block, weighted * load(slopes, i))
+                store(by_pair, _pair(j, j) * _CHUNK + block, (weighted - 2.0 * residual * node) * slope)
+                for i in range(every):
+                    store(by_both, (j * every + i) * _CHUNK + block, weighted * load(nodes, i))
+                store(by_both, (j * every + j) * _CHUNK + block, weighted * node + residual * flat)
+        _products(levels, by_node, count, outer)
+        _products(inputs, by_both, count, mixed)
+        k = m = 0
+        for pair in range(4 * len(inner)):
+            for block in range(count):
+                square = load(inputs, k * _CHUNK + block) * load(inputs, m * _CHUNK + block)
+                store(squares, pair % 4 * _CHUNK + block, square)
+            k, m = (k, m + 1) if m < k else (min(k + 1, columns - 1), 0)
+            if pair % 4 == 3:
+                _products(by_pair, squares, count, inner[pair // 4 : pair // 4 + 1])
     matrix = np.empty((x.size, x.size))
-    for i in range(x.size):
-        node_of_i = i // columns if i < outputs else i - outputs
-        for k in range(columns if node_of_i < hidden else 0):
-            outer[i, node_of_i * columns + k] += within[i, k]
+    for k in range(columns):
+        for m in range(columns):
+            tile, slot = divmod(_pair(k, m), 4)
+            for j in range(hidden):
+                row = np.uint64(j * columns + k)
+                for i in range(hidden):
+                    matrix[row, np.uint64(i * columns + m)] = inner[tile, np.uint64(_pair(j, i)), slot]
+    for i in range(every):
+        for j in range(hidden):
+            tile, slot = divmod(j * every + i, 4)
+            for k in range(columns):
+                row = j * columns + k
+                matrix[row, outputs + i] = matrix[outputs + i, row] = _ROOT2 * mixed[tile, k, slot]
         for j in range(i + 1):
-            matrix[i, j] = matrix[j, i] = outer[i, j]
+            matrix[outputs + j, outputs + i] = matrix[outputs + i, outputs + j] = 2 * outer[i // 4, j, i % 4]
     return matrix
 
 
@@ -202,12 +240,18 @@ def _evaluate_any(surface: Any, x: np.ndarray, gradient: np.ndarray, exact: bool
 def _curvature(packed: PackedNetwork, x: np.ndarray, exact: bool) -> np.ndarray:
     """The Hessian at x."""
     if exact:
-        matrix = _hessian(packed.double, packed.hidden, packed.columns, x)
+        matrix = _hessian(packed.double, packed.hidden, packed.columns, x, 1.0)
     else:
-        matrix = _hessian(packed.single, packed.hidden, packed.columns, x)
+        matrix = _hessian(packed.single, packed.hidden, packed.columns, x, 1.0)
     for i in range(x.size):
         matrix[i, i] += 2 * packed.penalty
     return matrix
+
+
+@compiled
+def sketch(packed: PackedNetwork, x: np.ndarray, turn: int) -> np.ndarray:
+    """The loss's Gauss-Newton matrix on one sample: its Hessian without the term that can be negative."""
+    return _hessian(packed.samples[turn % len(packed.samples)], packed.hidden, packed.columns, x, 0.0)
 
 
 evaluate = Portable(_evaluate, _evaluate_any)

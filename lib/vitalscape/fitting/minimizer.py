@@ -11,17 +11,20 @@ from vitalscape.checks import finite_array, positive_number, whole_number
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting import kernels
 from vitalscape.fitting.custom import Custom, is_built_in
+from vitalscape.fitting.moves import eased
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.newton import cholesky, fit_logistic
 from vitalscape.fitting.quadratic import Quadratic
-from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, STALLED, bfgs
+from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, SLOWED, STALLED, bfgs
 
 POLISHED = 1e-10  # the RMS gradient of every stored stationary point
+_EASING = 2e-4  # the penalty under which a wild start is first relaxed
 _AT_BOUND = -1
 _REASONS = {
     _AT_BOUND: "stopped at a bound",
     CONVERGED: "converged",
     OUT_OF_EVALUATIONS: "stopped at max_evaluations",
+    SLOWED: "slowed",
     STALLED: "stalled: no step lowers the cost, or the cost is not finite",
 }
 
@@ -68,20 +71,38 @@ def minimize(
             surface.terms(rows), share, events, surface.penalty / 2, tolerance * scale, min(budget, 500)
         )
         weights = np.append(-b / 2, b / 2)
-    elif w0 is None:
+        return Minimum(cost, weights, length / scale, status == CONVERGED, _REASONS[status], used)
+    if w0 is None:
         raise VitalscapeError("minimize needs starting weights w0 for this surface.")
-    elif is_built_in(surface, Network):
-        packed, scale = surface.packed, math.sqrt(surface.size)
-        x = surface.unsaturated(surface.reduce(surface.checked(w0)))
-        cost, length, used, status = bfgs(packed, x, packed.softness, tolerance * scale, budget)
+    return descend(*_started(surface, w0), tolerance, budget)
+
+
+def _started(surface: Any, w0: ArrayLike) -> tuple[Network | Custom, np.ndarray]:
+    if is_built_in(surface, Network):
+        x = surface.reduce(w0 := surface.checked(w0))
+        return surface, surface.expand(eased(surface, x, _EASING)) if surface.is_wild(x) else w0
+    start = finite_array(w0, "w0", 1)
+    if not isinstance(surface, Custom):
+        surface = Custom(surface, start)
+        surface.check_gradient(start, 0.05)
+    return surface, start
+
+
+def descend(
+    surface: Network | Custom, w0: np.ndarray, tolerance: float, budget: int = 100_000, progress: float = 0.0
+) -> Minimum:
+    """`minimize` for the searches, whose starts need no checks.
+
+    With a `progress`, a network's descent ends once a few steps lower its cost by less than that.
+    """
+    scale = math.sqrt(w0.size)
+    if isinstance(surface, Network):
+        packed, x = surface.packed, surface.unsaturated(surface.reduce(w0))
+        cost, length, used, status = bfgs(packed, x, packed.softness, tolerance * scale, budget, progress)
         weights = surface.expand(x)
     else:
-        start = finite_array(w0, "w0", 1)
-        if not isinstance(surface, Custom):
-            surface = Custom(surface, start)
-            surface.check_gradient(start, 0.05)
-        x, scale = surface.reduce(surface.inside(start)), math.sqrt(start.size)
-        cost, length, used, status = bfgs(surface, x, np.ones(x.size), tolerance * scale, budget)
+        x = surface.reduce(surface.inside(w0))
+        cost, length, used, status = bfgs(surface, x, np.ones(x.size), tolerance * scale, budget, 0.0)
         cost, weights = cost * surface.unit, surface.inside(surface.expand(x))
         if status == CONVERGED and not surface.within(x).all():
             status = _AT_BOUND
@@ -103,5 +124,5 @@ def certify(surface: Network | Quadratic | Custom, found: Minimum) -> Minimum:
             cholesky(curvature)
             return found
         except np.linalg.LinAlgError:
-            found = minimize(surface, surface.expand(x + 0.1 * np.linalg.eigh(curvature)[1][:, 0]), POLISHED)
+            found = descend(surface, surface.expand(x + 0.1 * np.linalg.eigh(curvature)[1][:, 0]), POLISHED)
     return replace(found, converged=False, reason="the Hessian is not positive definite")

@@ -17,11 +17,17 @@ def network_temperature(network: Network) -> float:
     return 1.5 / len(network.y)
 
 
+def eased(network: Network, x: np.ndarray, penalty: float) -> np.ndarray:
+    """A wild start x, relaxed on a sample of the rows under a stronger `penalty`, which leads to low minima."""
+    packed, x = network.packed, network.unsaturated(x)
+    rough = packed._replace(single=packed.samples[0], penalty=max(network.penalty, penalty))
+    bfgs(rough, x, packed.softness, 0.0, 50, 1e-6)
+    return x
+
+
 def restart(network: Network, rng: np.random.Generator) -> np.ndarray:
-    """Random weights, relaxed part of the way under a stronger penalty, which leads to smooth fits."""
-    packed, x = network.packed, network.unsaturated(network.reduce(network.random_weights(rng)))
-    stronger = packed._replace(penalty=max(network.penalty, 10 ** rng.uniform(-4, -3)))
-    bfgs(stronger, x, packed.softness, 1e-4, 100)
+    """Random weights, eased by a random amount."""
+    x = eased(network, network.reduce(network.random_weights(rng)), 10 ** rng.uniform(-4, -3))
     return network.expand(x + rng.normal(0, 0.02, x.size))  # off the saddles where nodes are dead or equal
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from vitalscape.checks import whole_number
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting import kernels
+from vitalscape.fitting.packing import pack
 from vitalscape.fitting.surface import Model
 
 MAX_WEIGHTS = 20_000
@@ -61,18 +62,10 @@ class Network(Model):
     @cached_property
     def packed(self) -> kernels.PackedNetwork:
         rows, share, events = self.merged_rows(at_most=0.97)
-        table = rows @ np.pad(self._rotation[:-1], ((0, 0), (0, 2)))  # filled in place, as it may be large
-        table[:, :-2] += self._rotation[-1]
-        table[:, -2], table[:, -1] = share, events
-        stiffness = np.append(np.tile(self._spread.clip(0), self.hidden), np.ones(self.hidden + 1))
-        return kernels.PackedNetwork(
-            kernels.pack_rows(table, np.float32),
-            kernels.pack_rows(table, np.float64),
-            self.hidden,
-            len(self._spread),
-            self.penalty,
-            1 / (0.05 * stiffness + 1e-3 + 2 * self.penalty),  # the floor keeps rare directions from swinging
-        )
+        table = np.pad(self._rotation[:-1].T, ((0, 2), (0, 0))) @ rows.T  # filled in place: it may be large
+        table[:-2] += self._rotation[-1:].T
+        table[-2], table[-1] = share, events
+        return pack(table, self._spread.clip(0), self.hidden, self.penalty)
 
     @cached_property
     def per_sd(self) -> np.ndarray:
@@ -118,18 +111,24 @@ class Network(Model):
         outputs = x[-self.hidden - 1 :, None] * (-_HALF, _HALF)
         return self.pack(np.concatenate([inner, outputs[:-1]], axis=1), outputs[-1])
 
+    def is_wild(self, x: np.ndarray) -> bool:
+        """Whether the point x fits worse than a constant does, as random weights do."""
+        return kernels.evaluate(self.packed, x, np.empty_like(x), kernels.ROUGH) > self._constant_cost
+
+    @cached_property
+    def _constant_cost(self) -> float:
+        """With a margin for the penalty and for rounding, so that a network of dead nodes is not wild."""
+        rate = self.y.mean()
+        loss = -math.log(rate**rate * (1 - rate) ** (1 - rate))
+        return loss + self.penalty * math.log(rate / (1 - rate)) ** 2 + 1e-5
+
     def unsaturated(self, x: np.ndarray) -> np.ndarray:
-        """A start x, with its nodes pulled into their working range if it fits worse than a constant.
+        """A start x, with its nodes pulled into their working range if it is wild.
 
         Random weights on many inputs saturate most nodes. These have no gradient, so the penalty kills
         them, and the descent ends in a poor minimum of the few that are left.
         """
-        if self._spread.sum() < _WIDEST_SPREAD:
-            return x
-        rate = self.y.mean()
-        if kernels.evaluate(self.packed, x, np.empty_like(x), True) < -math.log(
-            rate**rate * (1 - rate) ** (1 - rate)
-        ):
+        if self._spread.sum() < _WIDEST_SPREAD or not self.is_wild(x):
             return x
         inner = x[: -self.hidden - 1].reshape(self.hidden, -1)
         drive = np.sqrt(inner**2 @ self._spread.clip(0))  # the root mean square over rows

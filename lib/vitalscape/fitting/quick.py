@@ -10,9 +10,9 @@ import math
 import numpy as np
 from scipy.optimize import minimize
 
-from vitalscape.fitting import kernels
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.newton import fit_logistic
+from vitalscape.fitting.packing import pack
 from vitalscape.fitting.quasi_newton import bfgs
 from vitalscape.fitting.surface import mean_loss, sigmoid
 
@@ -27,13 +27,11 @@ def network_minima(
     table = np.empty((columns + 2, len(y)))
     table[:-3], table[-3], table[-2], table[-1] = inputs, 1, 1 / len(y), y / len(y)
     spread = np.einsum("ij,ij->i", table[:columns], table[:columns]) / len(y)
-    softness = 1 / (0.05 * np.concatenate([spread] * hidden + [np.ones(hidden + 1)]) + 1e-3 + 2 * penalty)
-    rows = kernels.pack_rows(table.T, np.float32), kernels.pack_rows(table.T, np.float64)
-    packed, minima = kernels.PackedNetwork(*rows, hidden, columns, penalty, softness), []
+    packed, minima = pack(table, spread, hidden, penalty), []
     for _ in range(count):
-        x = rng.uniform(-0.5, 0.5, softness.size)
+        x = rng.uniform(-0.5, 0.5, packed.softness.size)
         x[: -hidden - 1] /= max(1, math.sqrt(spread.sum() / 8))  # many inputs would saturate a node
-        cost = bfgs(packed, x, softness, _TOLERANCE * math.sqrt(x.size), 100_000)[0]
+        cost = bfgs(packed, x, packed.softness, _TOLERANCE * math.sqrt(x.size), 100_000, 0.0)[0]
         outputs = x[-hidden - 1 :, None] * (-math.sqrt(0.5), math.sqrt(0.5))
         nodes = np.concatenate([x[: -hidden - 1].reshape(hidden, -1), outputs[:-1]], axis=1)
         minima.append((Network.pack(nodes, outputs[-1]), cost))

@@ -8,6 +8,7 @@ indexed in whole values, without bounds checks. The same source serves float32 a
 import math
 import operator
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,15 +42,23 @@ class _Model(models.PrimitiveModel):
 
 
 @compiled
-def zeros(size: int, like: np.ndarray) -> np.ndarray:
+def empty(size: int, like: np.ndarray) -> np.ndarray:
     """A flat array that starts on a cache line, as a load that straddles two costs double."""
-    spare = np.zeros(size + 16, like.dtype)
+    spare = np.empty(size + 16, like.dtype)
     skip = -np.int64(spare.ctypes.data) % 64 // like.itemsize
     return spare[skip : skip + size]
 
 
-def _pick(builder: Any, value: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+@compiled
+def zeros(size: int, like: np.ndarray) -> np.ndarray:
+    array = empty(size, like)
+    array[:] = 0.0
+    return array
+
+
+def _pick(builder: Any, value: Any, lanes: Any, following: Any = None) -> Any:
+    order = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
+    return builder.shuffle_vector(value, following or value, order)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -122,6 +131,27 @@ def total(_: Any, vector: Any) -> Any:
         )
 
     return types.float64(vector), emit
+
+
+@intrinsic
+def add_totals(_: Any, array: Any, index: Any, registers: Any) -> Any:
+    """Add the `total` of each of eight registers to eight neighbours in a float64 array, all at once."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        parts, lanes = [builder.extract_value(arguments[2], i) for i in range(8)], registers[0].count
+        while lanes > 1:  # add neighbouring lanes, and join two parts into one while there are several
+            joined = [_pick(builder, a, range(2 * a.type.count), b) for a, b in pairwise(parts)][::2] or parts
+            halves = [[_pick(builder, a, range(at, a.type.count, 2)) for at in (0, 1)] for a in joined]
+            parts, lanes = [builder.fadd(*each) for each in halves], lanes // 2
+        if len(parts) == 2:
+            parts = [_pick(builder, parts[0], range(8), parts[1])]
+        eight = ir.VectorType(ir.DoubleType(), 8)
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), eight.as_pointer())
+        sums = builder.fadd(builder.load(address, align=1, typ=eight), builder.fpext(parts[0], eight))
+        builder.store(sums, address, align=1)
+
+    return types.void(array, types.intp, registers), emit
 
 
 def _lanewise(operation: Callable[..., Any]) -> Any:

@@ -1,0 +1,70 @@
+"""A network's rows, laid out for the kernels, with the samples of them that guide a descent."""
+
+import math
+
+import numpy as np
+
+from vitalscape.fitting import simd
+from vitalscape.fitting.kernels import PackedNetwork
+
+_BLOCK_BYTES = simd.DEPTH * simd.REGISTER_BYTES
+_TURNS = 4  # samples, which are used in turn
+_FEWEST, _MOST_EACH = 256, 60  # rows in a sample; the most is for each coordinate
+
+
+def pack(table: np.ndarray, spread: np.ndarray, hidden: int, penalty: float) -> PackedNetwork:
+    """`table` has a row for each of the kernels' columns, whose mean squares are `spread`; then the shares.
+
+    Those are each case's share of all stays, and its share that had the event.
+    """
+    columns, cases = len(spread), table.shape[1]
+    stiffness = np.append(np.tile(spread, hidden), np.ones(hidden + 1))
+    size = math.ceil(max(_FEWEST, min(cases / _TURNS, _MOST_EACH * stiffness.size)) / 64) * 64
+    single = in_blocks(table, np.float32)
+    samples = single if cases < 2 * size else in_blocks(_sampled(table, spread, size), np.float32)
+    return PackedNetwork(
+        single,
+        in_blocks(table, np.float64),
+        samples.reshape(1 if samples is single else _TURNS, -1),
+        hidden,
+        columns,
+        penalty,
+        1 / (0.05 * stiffness + 1e-3 + 2 * penalty),  # the floor keeps rare directions from swinging
+        _period(hidden, columns, cases, cases if samples is single else size),
+    )
+
+
+def in_blocks(table: np.ndarray, dtype: type) -> np.ndarray:
+    """A table as a flat array of blocks, each of which holds a stretch of every row."""
+    lanes = _BLOCK_BYTES // np.dtype(dtype).itemsize
+    blocks, left_over = divmod(table.shape[1], lanes)
+    flat = simd.empty((blocks + bool(left_over)) * lanes * len(table), np.empty(0, dtype))
+    by_block = flat.reshape(-1, len(table), lanes).transpose(1, 0, 2)
+    by_block[:, :blocks] = table[:, : blocks * lanes].reshape(len(table), blocks, lanes)
+    by_block[:, blocks:] = 0
+    by_block[:, blocks:, :left_over] = table[:, None, blocks * lanes :]
+    return flat
+
+
+def _sampled(table: np.ndarray, spread: np.ndarray, size: int) -> np.ndarray:
+    """`_TURNS` samples side by side, each weighted to stand for all cases.
+
+    An outlying case is the likelier to be drawn, as it may be all that a saturated node still feels.
+    """
+    leverage = np.einsum("ij,ij,i->j", table[:-2], table[:-2], 1 / (spread + 1e-3)) / len(spread)
+    chance = table[-2] * (0.3 + leverage)
+    chance = np.minimum(chance, chance.sum() / size)
+    reach = chance.cumsum()
+    marks = np.arange(size) + (np.arange(_TURNS)[:, None] + 0.5) / _TURNS
+    drawn = reach.searchsorted(marks.ravel() * (reach[-1] / size))
+    samples = table.take(drawn, axis=1)
+    samples[-2:] *= reach[-1] / size / chance[drawn]
+    return samples
+
+
+def _period(hidden: int, columns: int, cases: int, sampled: int) -> int:
+    """The steps of a descent between fresh curvatures, so that those take about a third of its time."""
+    n, forward = hidden * (columns + 1) + 1, hidden * (2 * columns + 20) + 50  # in multiply-adds
+    products = hidden * (hidden + 1) * columns * (columns + 5) / 4 + columns**2 + 4 * hidden**2
+    fresh = sampled * (products + 0.7 * forward) + 2 * n**3 + 200 * n**2
+    return round(3 + 1.5 * fresh / (cases * forward + 15_000 + 8 * n**2))
