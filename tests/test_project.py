@@ -1,6 +1,5 @@
 """The files around the library agree with one another."""
 
-import re
 import shutil
 import subprocess
 import tomllib
@@ -13,20 +12,13 @@ from vitalscape.cli import main
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-CONDA_NAMES = {
-    "duckdb": "python-duckdb",
-    "matplotlib": "matplotlib-base",
-    "nbconvert": "nbconvert-core",
-    "seaborn": "seaborn-base",
-}
 
 
-def test_the_conda_environment_is_in_step_with_the_package():
-    listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
-    needed = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["cluster"]]
-    renamed = [re.sub(r"^[\w-]+", lambda name: CONDA_NAMES.get(name[0], name[0]), each) for each in needed]
-    assert sorted(listed[:-2]) == sorted([f"python{PROJECT['requires-python']}", *renamed])
-    assert listed[-2:] == ["pip", {"pip": ["--editable ."]}]
+def test_every_way_to_install_asks_for_the_same_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert PROJECT["requires-python"] == f">={version}"
+    assert f"python={version}" in yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    assert f"Python {version} or later" in (ROOT / "Makefile").read_text()
 
 
 def test_the_citation_names_this_release():

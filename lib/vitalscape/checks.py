@@ -13,7 +13,7 @@ def finite_array(values: ArrayLike, name: str, dimensions: int) -> np.ndarray:
     """A float64 copy of `values`, or an error that says what is wrong with them."""
     try:
         array = np.array(values, dtype=float, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise VitalscapeError(f"{name} must hold numbers only, with none missing.") from None
     if array.ndim != dimensions:
         raise VitalscapeError(f"{name} must have {dimensions} dimension(s), but its shape is {array.shape}.")

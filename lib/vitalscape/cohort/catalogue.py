@@ -222,7 +222,7 @@ def conversions(entry: pd.Series) -> dict[str, tuple[float, float]]:
             units[unit.strip()] = (float(above) / float(below or 1), float(zero or 0))
             if not unit.strip() or not 0 < units[unit.strip()][0] < np.inf:
                 raise ValueError
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             raise VitalscapeError(
                 f"The catalogue's {written!r} for {entry.name} is not unit=factor."
             ) from None

@@ -25,7 +25,7 @@ class Readings(NamedTuple):
     hours: np.ndarray
     value: np.ndarray
 
-    def where(self, chosen: np.ndarray) -> "Readings":
+    def where(self, chosen: np.ndarray) -> Readings:
         return Readings(*(column[chosen] for column in self))
 
 

@@ -192,7 +192,7 @@ class Cohort:
         advice = f" Use hours = {longest} or less." if longest > 0 else ""
         raise VitalscapeError(f"No record in {self.name} outlasts a window of {hours} hours.{advice}")
 
-    def subset(self, stays: str | Iterable) -> "Cohort":
+    def subset(self, stays: str | Iterable) -> Cohort:
         """The cohort of some stays. The audit stays that of the load.
 
         Parameters
@@ -216,14 +216,14 @@ class Cohort:
                 raise VitalscapeError(f"No stay of {self.name} meets the condition {condition}.")
         try:
             chosen = self.stays.loc[stays if isinstance(stays, pd.Series | pd.Index) else list(stays)]
-        except (KeyError, TypeError, ValueError, IndexError, pd.errors.IndexingError):
+        except KeyError, TypeError, ValueError, IndexError, pd.errors.IndexingError:
             raise VitalscapeError(
                 "Give a condition, ids that are all in the cohort, or a mask with an entry for every stay."
             ) from None
         events = self.events[self.events["stay"].isin(chosen.index)].reset_index(drop=True)
         return replace(self, name=name, stays=chosen, events=events)
 
-    def in_units(self, units: dict[str, str]) -> "Cohort":
+    def in_units(self, units: dict[str, str]) -> Cohort:
         """The cohort with some measurements, and their catalogue entries, in other units.
 
         Parameters
@@ -248,7 +248,7 @@ class Cohort:
                 value[rows] = convert(value[rows], *conversions(catalogue.loc[name])[old["unit"]]).round(7)
         return replace(self, events=self.events.assign(value=value), catalogue=catalogue)
 
-    def in_standard_units(self) -> "Cohort":
+    def in_standard_units(self) -> Cohort:
         """The cohort in the built-in catalogue's units, in which scores and thresholds are defined."""
         standard = built_in()["unit"]
         return self.in_units(standard[standard.index.isin(self.catalogue.index)].to_dict())

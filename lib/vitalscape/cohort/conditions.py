@@ -68,7 +68,7 @@ def meeting(stays: pd.DataFrame, condition: str) -> pd.Series:
             case ast.UnaryOp(ast.Not(), part):
                 return ~truth(part)
             case ast.Compare(first, signs, others):
-                return reduce(operator.and_, map(compare, [first, *others], signs, others))
+                return reduce(operator.and_, map(compare, [first, *others[:-1]], signs, others, strict=True))
         if not column(node).dropna().isin([0, 1]).all():
             raise VitalscapeError(f"{column(node).name} is not yes/no, so compare it with something. {HOW}")
         return _among(column(node), [1])
@@ -76,7 +76,7 @@ def meeting(stays: pd.DataFrame, condition: str) -> pd.Series:
     text = re.sub(TOKEN, as_python, condition.translate(str.maketrans("‘’“”\n", "''\"\" ")))
     try:
         return truth(ast.parse(text.strip(), mode="eval").body).fillna(False).astype(bool)
-    except (SyntaxError, RecursionError):
+    except SyntaxError, RecursionError:
         raise VitalscapeError(f"The condition cannot be read. {HOW}") from None
 
 

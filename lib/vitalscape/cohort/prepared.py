@@ -46,7 +46,7 @@ def holds_cohort(folder: Path) -> bool:
         return (folder / CHECKSUMS).exists() or KEY in (
             pq.read_schema(folder / "stays.parquet").metadata or {}
         )
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return False
 
 
@@ -71,7 +71,7 @@ def restore(folder: Path, stamp: str | None = None) -> Cohort:
         raise
     except PermissionError:
         raise refusal("its files are private to the user who prepared it") from None
-    except (OSError, KeyError, TypeError, ValueError, pa.ArrowException):
+    except OSError, KeyError, TypeError, ValueError, pa.ArrowException:
         raise refusal("a file is missing or damaged") from None
     catalogue = pd.DataFrame.from_dict(about["catalogue"], "tight")
     entries, roles = ([tuple(row) for row in about["audit"].get(rows, [])] for rows in ("entries", "roles"))

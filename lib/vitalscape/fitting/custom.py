@@ -58,7 +58,7 @@ class Custom:
             raise VitalscapeError("The start lies outside the surface's bounds, which are (low, high) pairs.")
 
     @classmethod
-    def calibrated(cls, surface: Any, w: np.ndarray) -> "Custom":
+    def calibrated(cls, surface: Any, w: np.ndarray) -> Custom:
         """The surface with its scales measured at w, and every method that it declares checked there."""
         self = cls(surface, w)
         with np.errstate(all="ignore"):
@@ -214,7 +214,7 @@ def _bounds(surface: Any, size: int) -> np.ndarray | None:
         return None
     try:
         pairs = np.broadcast_to(np.array(given, float), (size, 2))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pairs = np.zeros((size, 2))
     pairs = np.where(np.isnan(pairs), (-np.inf, np.inf), pairs)  # None, as in SciPy
     if not (pairs[:, 0] < pairs[:, 1]).all():

@@ -8,7 +8,7 @@ from vitalscape.fitting import simd
 from vitalscape.fitting.compiling import compiled, inlined
 from vitalscape.fitting.simd import load_register, store
 
-LANES = simd.DEPTH * simd.REGISTER_BYTES // 8
+LANES = simd.BLOCK_BYTES // 8
 _NARROW = simd.REGISTER_BYTES // 8
 
 

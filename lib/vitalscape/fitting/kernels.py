@@ -14,12 +14,10 @@ import numpy as np
 from vitalscape.fitting import simd
 from vitalscape.fitting.compiling import Portable, compiled, inlined
 from vitalscape.fitting.simd import at_least, at_most, fill, fold, load, load_register, store, total
+from vitalscape.fitting.tiles import CHUNK, TRIANGLE, WHOLE, add_products, room, zero_tiles
 
-_REGISTER_BYTES = simd.REGISTER_BYTES
-_BLOCK_BYTES = simd.DEPTH * simd.REGISTER_BYTES
 _ROOT2 = math.sqrt(2)
 _LOG2E = 1 / math.log(2)
-_CHUNK = 15  # blocks held at once for the Hessian; odd, so that rows do not share cache sets
 
 # Switches are NumPy's booleans. For Python's, numba compiles the callee once more for each literal value.
 ROUGH: np.bool_ = np.False_  # float32
@@ -49,12 +47,11 @@ def _weights(x: np.ndarray, outputs: int, rows: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int, nodes: np.ndarray) -> Any:
-    """One block's loss and its first two derivatives by the logit. Leaves the activations in `nodes`."""
-    share, events = load(rows, at + columns), load(rows, at + columns + 1)
-    logit = fill(share, w[w.size - 1])
+def _logit(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int, nodes: np.ndarray) -> Any:
+    """One block's logits. Leaves the activations in `nodes`."""
+    logit = fill(load(rows, at), w[w.size - 1])
     for j in range(0, hidden - 1, 2):  # two nodes share each load
-        drive = other = fill(share, 0.0)
+        drive = other = fill(logit, 0.0)
         for k in range(columns):
             column = load(rows, at + k)
             drive = drive + w[np.uint64(j * columns + k)] * column
@@ -62,7 +59,7 @@ def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int
         store(nodes, j, drive)
         store(nodes, j + 1, other)
     if hidden % 2:
-        drive = fill(share, 0.0)
+        drive = fill(logit, 0.0)
         for k in range(columns):
             drive = drive + w[np.uint64((hidden - 1) * columns + k)] * load(rows, at + k)
         store(nodes, hidden - 1, drive)
@@ -71,6 +68,28 @@ def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int
         node = (above - below) / (above + below)  # tanh
         store(nodes, j, node)
         logit = logit + w[np.uint64(hidden * columns + j)] * node
+    return logit
+
+
+@compiled
+def logits(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray) -> np.ndarray:
+    """For blocks that hold their columns alone."""
+    w, out = _weights(x, hidden * columns, rows), simd.empty(rows.size // columns, rows)
+    nodes = simd.empty(hidden * simd.BLOCK_BYTES // rows.itemsize, rows)
+    for block in range(out.size * rows.itemsize // simd.BLOCK_BYTES):
+        store(out, block, _logit(rows, block * columns, w, hidden, columns, nodes))
+    return out
+
+
+@inlined
+def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int, nodes: np.ndarray) -> Any:
+    logit = _logit(rows, at, w, hidden, columns, nodes)
+    return cross_entropy(logit, load(rows, at + columns), load(rows, at + columns + 1))
+
+
+@inlined
+def cross_entropy(logit: Any, share: Any, events: Any) -> Any:
+    """One block's loss, and its first two derivatives by the logit."""
     above, below = simd.exp2(at_most(at_least(logit * _LOG2E, -60.0), 60.0))  # the odds
     both = above + below
     softplus = at_least(logit, 0.0) + 2.0 * simd.atanh(
@@ -81,16 +100,16 @@ def _forward(rows: np.ndarray, at: int, w: np.ndarray, hidden: int, columns: int
 
 
 @inlined
-def _add(sums: np.ndarray, index: int, left: Any, right: Any) -> None:
+def add_to(sums: np.ndarray, index: int, left: Any, right: Any) -> None:
     store(sums, index, fold(load_register(sums, index), left, right))
 
 
 @compiled
 def _gradient(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, gradient: np.ndarray) -> float:
-    lanes, outputs = _BLOCK_BYTES // rows.itemsize, hidden * columns
+    lanes, outputs = simd.BLOCK_BYTES // rows.itemsize, hidden * columns
     w = _weights(x, outputs, rows)
     nodes = simd.empty(hidden * lanes, rows)
-    sums = simd.zeros((x.size + 1) * _REGISTER_BYTES // rows.itemsize, rows)
+    sums = simd.zeros((x.size + 1) * simd.REGISTER_BYTES // rows.itemsize, rows)
     gradient[:] = 0.0
     loss = 0.0
     end, stride = rows.size // lanes, columns + 2
@@ -98,14 +117,14 @@ def _gradient(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, gradie
         for at in range(first, min(first + 128 * stride, end), stride):
             losses, residual, _ = _forward(rows, at, w, hidden, columns, nodes)
             one = fill(losses, 1.0)
-            _add(sums, x.size, losses, one)
-            _add(sums, x.size - 1, residual, one)
+            add_to(sums, x.size, losses, one)
+            add_to(sums, x.size - 1, residual, one)
             for j in range(hidden):
                 node = load(nodes, j)
-                _add(sums, outputs + j, residual, node)
+                add_to(sums, outputs + j, residual, node)
                 back = w[np.uint64(outputs + j)] * residual * (1.0 - node * node)
                 for k in range(columns):
-                    _add(sums, j * columns + k, back, load(rows, at + k))
+                    add_to(sums, j * columns + k, back, load(rows, at + k))
         for i in range(x.size):
             gradient[i] += total(load_register(sums, i)) * (1.0 if i < outputs else _ROOT2)
         loss += total(load_register(sums, x.size))
@@ -113,41 +132,10 @@ def _gradient(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, gradie
     return loss
 
 
-@compiled
-def _products(left: np.ndarray, right: np.ndarray, blocks: int, out: np.ndarray) -> None:
-    """Add right @ left.T to `out`, from `_tiles`. Each of their rows has room for `_CHUNK` blocks."""
-    for j in range(0, 4 * len(out), 4):
-        for i in range(0, out.shape[1], 2):
-            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = fill(load_register(left, 0), 0.0)
-            for block in range(blocks):
-                s, t = load(left, i * _CHUNK + block), load(left, (i + 1) * _CHUNK + block)
-                at = j * _CHUNK + block
-                r0, r1 = load(right, at), load(right, at + _CHUNK)
-                s0, t0, s1, t1 = fold(s0, s, r0), fold(t0, t, r0), fold(s1, s, r1), fold(t1, t, r1)
-                r2, r3 = load(right, at + 2 * _CHUNK), load(right, at + 3 * _CHUNK)
-                s2, t2, s3, t3 = fold(s2, s, r2), fold(t2, t, r2), fold(s3, s, r3), fold(t3, t, r3)
-            simd.add_totals(out, j * out.shape[1] + 4 * i, (s0, s1, s2, s3, t0, t1, t2, t3))
-
-
 @inlined
 def _pair(a: int, b: int) -> int:
     """The place of an unordered pair in the sequence (0, 0), (1, 0), (1, 1), (2, 0) and so on."""
     return max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
-
-
-@compiled
-def _tiles(rights: int, lefts: int) -> np.ndarray:
-    """A matrix in whole tiles of 4 x 2, whose entry (j, i) is at [j // 4, i, j % 4]."""
-    return np.zeros(((rights + 3) // 4, (lefts + 1) // 2 * 2, 4))
-
-
-@compiled
-def _room(count: int, multiple: int, rows: np.ndarray) -> np.ndarray:
-    """Space for a chunk of `count` quantities, padded with zeros to a `multiple`."""
-    each = _CHUNK * _BLOCK_BYTES // rows.itemsize
-    room = simd.empty(-(-count // multiple) * multiple * each, rows)
-    room[count * each :][:] = 0.0
-    return room
 
 
 @compiled
@@ -158,27 +146,27 @@ def _hessian(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, bend: f
     The output bias counts as one more node, which is always 1. `bend` scales the term in the second
     derivatives of the logit.
     """
-    lanes, outputs, stride = _BLOCK_BYTES // rows.itemsize, hidden * columns, columns + 2
+    lanes, outputs, stride = simd.BLOCK_BYTES // rows.itemsize, hidden * columns, columns + 2
     w, every = _weights(x, outputs, rows), hidden + 1
     nodes, slopes = simd.empty(every * lanes, rows), simd.empty(hidden * lanes, rows)
-    inner = _tiles(_pair(columns, 0), _pair(hidden, 0))
-    mixed, outer = _tiles(hidden * every, columns), _tiles(every, every)
-    by_pair, by_both = _room(_pair(hidden, 0), 2, rows), _room(hidden * every, 4, rows)
-    by_node, levels = _room(every, 4, rows), _room(every, 2, rows)
-    inputs, squares = _room(columns, 2, rows), _room(4, 4, rows)
+    inner = zero_tiles(_pair(columns, 0), _pair(hidden, 0))
+    mixed, outer = zero_tiles(hidden * every, columns), zero_tiles(every, every)
+    by_pair, by_both = room(_pair(hidden, 0), 2, rows), room(hidden * every, 4, rows)
+    by_node, levels = room(every, 4, rows), room(every, 2, rows)
+    inputs, squares = room(columns, 2, rows), room(4, 4, rows)
     blocks = rows.size // lanes // stride
-    for first in range(0, blocks, _CHUNK):
-        count = min(_CHUNK, blocks - first)
+    for first in range(0, blocks, CHUNK):
+        count = min(CHUNK, blocks - first)
         for block in range(count):
             at = (first + block) * stride
             _, residual, curvature = _forward(rows, at, w, hidden, columns, nodes)
             residual = bend * residual
             store(nodes, hidden, fill(residual, 1.0))
             for k in range(columns):
-                store(inputs, k * _CHUNK + block, load(rows, at + k))
+                store(inputs, k * CHUNK + block, load(rows, at + k))
             for j in range(every):
-                store(levels, j * _CHUNK + block, load(nodes, j))
-                store(by_node, j * _CHUNK + block, curvature * load(nodes, j))
+                store(levels, j * CHUNK + block, load(nodes, j))
+                store(by_node, j * CHUNK + block, curvature * load(nodes, j))
             for j in range(hidden):
                 node = load(nodes, j)
                 flat = 1.0 - node * node
@@ -186,21 +174,21 @@ def _hessian(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, bend: f
                 store(slopes, j, slope)
                 weighted = curvature * slope
                 for i in range(j):
-                    store(by_pair, _pair(j, i) * _CHUNK + block, weighted * load(slopes, i))
-                store(by_pair, _pair(j, j) * _CHUNK + block, (weighted - 2.0 * residual * node) * slope)
+                    store(by_pair, _pair(j, i) * CHUNK + block, weighted * load(slopes, i))
+                store(by_pair, _pair(j, j) * CHUNK + block, (weighted - 2.0 * residual * node) * slope)
                 for i in range(every):
-                    store(by_both, (j * every + i) * _CHUNK + block, weighted * load(nodes, i))
-                store(by_both, (j * every + j) * _CHUNK + block, weighted * node + residual * flat)
-        _products(levels, by_node, count, outer)
-        _products(inputs, by_both, count, mixed)
+                    store(by_both, (j * every + i) * CHUNK + block, weighted * load(nodes, i))
+                store(by_both, (j * every + j) * CHUNK + block, weighted * node + residual * flat)
+        add_products(levels, by_node, count, outer, TRIANGLE)
+        add_products(inputs, by_both, count, mixed, WHOLE)
         k = m = 0
         for pair in range(4 * len(inner)):
             for block in range(count):
-                square = load(inputs, k * _CHUNK + block) * load(inputs, m * _CHUNK + block)
-                store(squares, pair % 4 * _CHUNK + block, square)
+                square = load(inputs, k * CHUNK + block) * load(inputs, m * CHUNK + block)
+                store(squares, pair % 4 * CHUNK + block, square)
             k, m = (k, m + 1) if m < k else (min(k + 1, columns - 1), 0)
             if pair % 4 == 3:
-                _products(by_pair, squares, count, inner[pair // 4 : pair // 4 + 1])
+                add_products(by_pair, squares, count, inner[pair // 4 : pair // 4 + 1], WHOLE)
     matrix = np.empty((x.size, x.size))
     for k in range(columns):
         for m in range(columns):
@@ -213,8 +201,8 @@ def _hessian(rows: np.ndarray, hidden: int, columns: int, x: np.ndarray, bend: f
         for j in range(hidden):
             tile, slot = divmod(j * every + i, 4)
             for k in range(columns):
-                row = j * columns + k
-                matrix[row, outputs + i] = matrix[outputs + i, row] = _ROOT2 * mixed[tile, k, slot]
+                own = j * columns + k
+                matrix[own, outputs + i] = matrix[outputs + i, own] = _ROOT2 * mixed[tile, k, slot]
         for j in range(i + 1):
             matrix[outputs + j, outputs + i] = matrix[outputs + i, outputs + j] = 2 * outer[i // 4, j, i % 4]
     return matrix

@@ -16,7 +16,7 @@ class Logistic(Quadratic):
 
     @staticmethod
     def terms(X: np.ndarray) -> np.ndarray:
-        return np.vstack([np.ones(len(X)), X.T])
+        return np.vstack([np.ones(len(X), X.dtype), X.T])
 
     def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
         b = w[self.size // 2 :] - w[: self.size // 2]

@@ -19,12 +19,13 @@ from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, SLOWE
 
 POLISHED = 1e-10  # the RMS gradient of every stored stationary point
 _EASING = 2e-4  # the penalty under which a wild start is first relaxed
+SLOWED_DOWN = "slowed down"
 _AT_BOUND = -1
 _REASONS = {
     _AT_BOUND: "stopped at a bound",
     CONVERGED: "converged",
     OUT_OF_EVALUATIONS: "stopped at max_evaluations",
-    SLOWED: "slowed",
+    SLOWED: SLOWED_DOWN,
     STALLED: "stalled: no step lowers the cost, or the cost is not finite",
 }
 

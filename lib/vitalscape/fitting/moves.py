@@ -8,17 +8,18 @@ import numpy as np
 
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quasi_newton import bfgs
+from vitalscape.fitting.surface import Model
 
 _OPPOSED = np.array([-1.0, 1.0])  # the two output weights of a node
 
 
-def network_temperature(network: Network) -> float:
+def network_temperature(network: Model) -> float:
     """The rise in cost that a walk readily accepts: about one unit of the whole sample's log likelihood."""
     return 1.5 / len(network.y)
 
 
 def eased(network: Network, x: np.ndarray, penalty: float) -> np.ndarray:
-    """A wild start x, relaxed on a sample of the rows under a stronger `penalty`, which leads to low minima."""
+    """A wild start x, relaxed on a sample of the rows under a stronger `penalty`: it then ends lower."""
     packed, x = network.packed, network.unsaturated(x)
     rough = packed._replace(single=packed.samples[0], penalty=max(network.penalty, penalty))
     bfgs(rough, x, packed.softness, 0.0, 50, 1e-6)

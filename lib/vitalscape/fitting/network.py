@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from vitalscape.checks import whole_number
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting import kernels
-from vitalscape.fitting.packing import pack
+from vitalscape.fitting.packing import in_blocks, pack
 from vitalscape.fitting.surface import Model
 
 MAX_WEIGHTS = 20_000
@@ -99,17 +100,34 @@ class Network(Model):
     def pack(nodes: np.ndarray, biases: np.ndarray) -> np.ndarray:
         return np.concatenate([nodes[:, :-3].ravel(), nodes[:, -2], nodes[:, -1], nodes[:, -3], biases])
 
+    @cached_property
+    def _sources(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each search coordinate, where its weight is; and for the last few, that on the first output."""
+        places, size = self._places, self.size
+        return np.r_[places[:, :-2].ravel(), places[:, -1], size - 1], np.r_[places[:, -2], size - 2]
+
+    def _unrotated(self, w: np.ndarray) -> np.ndarray:
+        own, opposed = self._sources
+        x = np.asarray(w, float)[own]
+        x[-len(opposed) :] = _HALF * (x[-len(opposed) :] - w[opposed])
+        return x
+
     def reduce(self, w: np.ndarray) -> np.ndarray:
         """Weights to search coordinates."""
-        nodes, biases = self.unpack(w)
-        outputs = np.append(nodes[:, -1] - nodes[:, -2], biases[1] - biases[0])
-        return np.append(nodes[:, :-2] @ self._rotation, _HALF * outputs)
+        x = self._unrotated(w)
+        inner = x[: -self.hidden - 1].reshape(self.hidden, -1)
+        inner[:] = inner @ self._rotation
+        return x
 
     def expand(self, x: np.ndarray) -> np.ndarray:
         """Search coordinates to weights."""
-        inner = x[: -self.hidden - 1].reshape(self.hidden, -1) @ self._rotation.T
-        outputs = x[-self.hidden - 1 :, None] * (-_HALF, _HALF)
-        return self.pack(np.concatenate([inner, outputs[:-1]], axis=1), outputs[-1])
+        return self.weights_of(x[: -self.hidden - 1].reshape(self.hidden, -1) @ self._rotation.T, x)
+
+    def weights_of(self, inner: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The weights with these on the inputs and the bias, node by node, and the outputs of x."""
+        (own, opposed), w, outputs = self._sources, np.empty(self.size), _HALF * x[inner.size :]
+        w[own[: inner.size]], w[own[inner.size :]], w[opposed] = inner.ravel(), outputs, -outputs
+        return w
 
     def is_wild(self, x: np.ndarray) -> bool:
         """Whether the point x fits worse than a constant does, as random weights do."""
@@ -157,10 +175,9 @@ class Network(Model):
     def _basis(self) -> np.ndarray:
         return np.array([self.expand(axis) for axis in np.eye(self.size - self.hidden - 1)])
 
-    def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
-        nodes, biases = self.unpack(w)
-        activations = np.tanh(nodes[:, :-3] @ X.T + nodes[:, -3:-2])
-        return (nodes[:, -1] - nodes[:, -2]) @ activations + (biases[1] - biases[0])
+    def logits_of(self, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        rows = in_blocks(np.float64, X.T, np.ones((1, len(X))))
+        return lambda w: kernels.logits(rows, self.hidden, X.shape[1] + 1, self._unrotated(w))[: len(X)]
 
     def align(self, w: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Of the images of w under swapping nodes and flipping their signs, the nearest to `reference`."""

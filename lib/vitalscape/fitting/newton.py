@@ -6,9 +6,12 @@ from functools import partial
 import numpy as np
 from scipy.linalg.lapack import dpotrs
 
+from vitalscape.fitting.narrow import fit_narrow
+from vitalscape.fitting.packing import in_blocks
 from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, STALLED
 from vitalscape.fitting.surface import mean_loss, sigmoid
 
+NARROW = 60  # terms, up to which a whole Hessian at every step is quickest
 Solve = Callable[[np.ndarray], np.ndarray]
 
 
@@ -53,7 +56,7 @@ def fit_logistic(
 
     Returns b, the cost, the gradient's length, the evaluations used and why it stopped.
     """
-    by_rows = len(terms) > 0.8 * len(share)
+    by_rows = len(terms) > max(0.8 * len(share), NARROW)
     factor = partial(_by_rows, terms, terms.T @ terms) if by_rows else partial(_by_terms, terms)
     # A Hessian costs several gradients, so it serves several steps, as the preconditioner of conjugate ones.
     reuse = 1 if by_rows else 1 + min(len(terms) // 40, 5)
@@ -62,6 +65,10 @@ def fit_logistic(
     if len(share) > 2000 * len(terms) and 0 < events[::16].sum() < (total := share[::16].sum()):
         sample = terms[:, ::16].copy(), share[::16] / total, events[::16] / total
         b, renewed, reuse = fit_logistic(*sample, penalty, 1e-4, 20)[0], 1, max(reuse, 3)
+    if len(terms) <= NARROW:
+        return fit_narrow(
+            in_blocks(terms.dtype, terms, share[None], events[None]), b, penalty, tolerance, budget
+        )
     logit, status = b @ terms, OUT_OF_EVALUATIONS
     risk, p, previous, previous_size = sigmoid(logit), b, b, 1.0
     for used in range(budget):

@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from vitalscape.fitting import simd
 from vitalscape.fitting.kernels import PackedNetwork
 
-_BLOCK_BYTES = simd.DEPTH * simd.REGISTER_BYTES
-_TURNS = 4  # samples, which are used in turn
+_TURNS = 5  # samples, which are used in turn
 _FEWEST, _MOST_EACH = 256, 60  # rows in a sample; the most is for each coordinate
 
 
@@ -20,11 +20,11 @@ def pack(table: np.ndarray, spread: np.ndarray, hidden: int, penalty: float) -> 
     columns, cases = len(spread), table.shape[1]
     stiffness = np.append(np.tile(spread, hidden), np.ones(hidden + 1))
     size = math.ceil(max(_FEWEST, min(cases / _TURNS, _MOST_EACH * stiffness.size)) / 64) * 64
-    single = in_blocks(table, np.float32)
-    samples = single if cases < 2 * size else in_blocks(_sampled(table, spread, size), np.float32)
+    single = in_blocks(np.float32, table)
+    samples = single if cases < 2 * size else in_blocks(np.float32, _sampled(table, spread, size))
     return PackedNetwork(
         single,
-        in_blocks(table, np.float64),
+        in_blocks(np.float64, table),
         samples.reshape(1 if samples is single else _TURNS, -1),
         hidden,
         columns,
@@ -34,15 +34,17 @@ def pack(table: np.ndarray, spread: np.ndarray, hidden: int, penalty: float) -> 
     )
 
 
-def in_blocks(table: np.ndarray, dtype: type) -> np.ndarray:
-    """A table as a flat array of blocks, each of which holds a stretch of every row."""
-    lanes = _BLOCK_BYTES // np.dtype(dtype).itemsize
-    blocks, left_over = divmod(table.shape[1], lanes)
-    flat = simd.empty((blocks + bool(left_over)) * lanes * len(table), np.empty(0, dtype))
-    by_block = flat.reshape(-1, len(table), lanes).transpose(1, 0, 2)
-    by_block[:, :blocks] = table[:, : blocks * lanes].reshape(len(table), blocks, lanes)
+def in_blocks(dtype: DTypeLike, *tables: np.ndarray) -> np.ndarray:
+    """Tables of equal width as one flat array of blocks, each of which holds a stretch of every row."""
+    lanes, height = simd.BLOCK_BYTES // np.dtype(dtype).itemsize, sum(map(len, tables))
+    blocks, left_over = divmod(tables[0].shape[1], lanes)
+    flat = simd.empty((blocks + bool(left_over)) * lanes * height, np.empty(0, dtype))
+    by_block = flat.reshape(-1, height, lanes).transpose(1, 0, 2)
     by_block[:, blocks:] = 0
-    by_block[:, blocks:, :left_over] = table[:, None, blocks * lanes :]
+    for table in tables:
+        by_block[: len(table), :blocks] = table[:, : blocks * lanes].reshape(len(table), blocks, lanes)
+        by_block[: len(table), blocks:, :left_over] = table[:, None, blocks * lanes :]
+        by_block = by_block[len(table) :]
     return flat
 
 
@@ -63,8 +65,8 @@ def _sampled(table: np.ndarray, spread: np.ndarray, size: int) -> np.ndarray:
 
 
 def _period(hidden: int, columns: int, cases: int, sampled: int) -> int:
-    """The steps of a descent between fresh curvatures, so that those take about a third of its time."""
+    """The steps of a descent between fresh curvatures, so that those take about a quarter of its time."""
     n, forward = hidden * (columns + 1) + 1, hidden * (2 * columns + 20) + 50  # in multiply-adds
     products = hidden * (hidden + 1) * columns * (columns + 5) / 4 + columns**2 + 4 * hidden**2
     fresh = sampled * (products + 0.7 * forward) + 2 * n**3 + 200 * n**2
-    return round(3 + 1.5 * fresh / (cases * forward + 15_000 + 8 * n**2))
+    return round(3.5 + 2 * fresh / (cases * forward + 15_000 + 8 * n**2))

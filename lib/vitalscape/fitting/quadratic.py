@@ -1,6 +1,7 @@
 """The convex quadratic model of Das & Wales 2017 (eqs 2.4-2.6): penalised logistic regression."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,13 +42,16 @@ class Quadratic(Model):
     @staticmethod
     def terms(X: np.ndarray) -> np.ndarray:
         """A row for each term, and a column for each row of X."""
-        factors = np.ones((X.shape[1] + 1, len(X)))
+        factors = np.ones((X.shape[1] + 1, len(X)), X.dtype)
         factors[1:] = X.T
-        terms = np.empty((math.comb(len(factors) + 1, 2), len(X)))
+        terms = np.empty((math.comb(len(factors) + 1, 2), len(X)), X.dtype)
         at = 0
         for k, factor in enumerate(factors):
             np.multiply(factor, factors[k:], out=terms[at : (at := at + len(factors) - k)])
         return terms
+
+    def logits_of(self, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda w: self._logit(w, X)
 
     def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
         form = np.zeros((X.shape[1] + 1,) * 2)

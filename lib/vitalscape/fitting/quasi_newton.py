@@ -172,7 +172,7 @@ def bfgs(
     widest = (_LONGEST_GUIDED if period else _LONGEST_STEP) * math.sqrt(max(n, 25))
     cost, recent = 0.0, np.full(_WATCHED, math.inf)
     used = steps = remembered = stalls = misses = turn = 0
-    due, moved, reach = period // 3, math.inf, widest
+    due, moved, reach = 0, math.inf, widest
     exact = confirmed = ROUGH
     afresh = True
     while stalls < 3:

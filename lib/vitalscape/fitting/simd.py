@@ -23,6 +23,7 @@ from vitalscape.fitting.compiling import compiled
 
 REGISTER_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
 DEPTH = 4
+BLOCK_BYTES = DEPTH * REGISTER_BYTES
 intrinsic: Any = extending.intrinsic  # callers omit its first argument, which type checkers cannot know
 _FUSE = ("contract",)  # also stops numba from adding `reassoc`, which would undo the rounding in `exp2`
 

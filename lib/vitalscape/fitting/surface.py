@@ -1,6 +1,7 @@
 """What the two models share: checked data, and the paper's two-output softmax."""
 
 import hashlib
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -49,7 +50,7 @@ class Model:
         X = finite_array(X, "X", 2)
         if X.shape[1] != self.X.shape[1]:
             raise VitalscapeError(f"X has {X.shape[1]} inputs, but the model takes {self.X.shape[1]}.")
-        return self._logit(self.checked(w), X)
+        return self.logits_of(X)(self.checked(w))
 
     def predict(self, w: ArrayLike, X: ArrayLike) -> np.ndarray:
         """The probability of the event for each row of X."""
@@ -61,7 +62,8 @@ class Model:
             raise VitalscapeError(f"w has {w.size} weights, but the model takes {self.size}.")
         return w
 
-    def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
+    def logits_of(self, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """`logit` as a function of the weights alone, for scoring many on one X. Nothing is checked."""
         raise NotImplementedError
 
     def merged_rows(self, at_most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -93,7 +93,7 @@ class Landscape:
         transition_states: Iterable[Point] = (),
         searches: Iterable[Search] = (),
         surface: Any = None,
-    ) -> "Landscape":
+    ) -> Landscape:
         """A landscape of points that are known to be distinct. Their ids are their positions, from 1."""
         land = cls(surface)
         for table, rows in zip(_COLUMNS, (minima, transition_states, searches), strict=True):
@@ -173,7 +173,7 @@ class Landscape:
         """Note one more search. With a file, call it inside `recording`."""
         self._rows["searches"].append(search)
 
-    def as_of(self, searches: int) -> "Landscape":
+    def as_of(self, searches: int) -> Landscape:
         """A copy, in memory, of what was known after this many searches."""
         minima = list(takewhile(lambda point: point.search <= searches, self._rows["minima"]))
         saddles = takewhile(
@@ -182,7 +182,7 @@ class Landscape:
         )
         return Landscape.from_points(minima, saddles, self._rows["searches"][:searches], self.surface)
 
-    def absorb(self, other: "Landscape") -> None:
+    def absorb(self, other: Landscape) -> None:
         """Add the points of another landscape of the same surface. An empty landscape keeps their ids."""
         other.check(self.surface)
         with self.recording():
@@ -200,7 +200,7 @@ class Landscape:
             for name, members in other._sets().items():
                 self.sets[name] = [ids[id] for id in members]
 
-    def save(self, path: str | Path) -> "Landscape":
+    def save(self, path: str | Path) -> Landscape:
         """Store this landscape in a new file, or add it to a file of the same surface; return that one."""
         if self.path == located(path).resolve():
             with self.recording():  # only `sets` can be unwritten
@@ -227,7 +227,7 @@ class Landscape:
             raise VitalscapeError("This landscape was imported without weights, so it cannot be searched.")
         try:  # a surface need not have a fingerprint, but it must give the stored cost
             same = np.isclose(surface.cost(first.weights), first.cost, rtol=SAME_COST, atol=SAME_COST)
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             same = False
         if not same or self.fingerprint not in (None, getattr(surface, "fingerprint", None)):
             name = self.path.name if self.path else "The landscape"

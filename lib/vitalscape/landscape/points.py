@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 SAME_COST = 1e-9
+ENTERED = 0.02  # how near a minimum a descent can go nowhere else, relative to the size of its weights
 
 
 class Point(NamedTuple):
@@ -39,6 +40,14 @@ class Points(list[Point]):
         first, last = (bisect_left(self._by_cost, (point.cost + gap, 0)) for gap in (-slack, slack))
         ids = (id for _, id in self._by_cost[first:last])
         return next((id for id in ids if space.same(point.weights, self[id - 1].weights)), None)
+
+    def is_entered(self, space: Any, point: Point, height: float) -> bool:
+        """Whether a descent at `point` is plainly entering a known minimum, at most `height` beneath it."""
+        last = bisect_left(self._by_cost, (point.cost + 3e-7, 0))  # the rounding of a float32 cost
+        return any(
+            point.cost - cost < height and space.same(point.weights, self[id - 1].weights, ENTERED)
+            for cost, id in reversed(self._by_cost[max(last - 2, 0) : last])
+        )
 
     def add(self, space: Any, point: Point) -> int:
         """The id of `point`, which is appended unless it is known."""

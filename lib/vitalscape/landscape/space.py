@@ -42,7 +42,7 @@ class Space:
         self.custom = self.fitted if isinstance(self.fitted, Custom) else None
 
     @classmethod
-    def descending(cls, surface: Any, start: np.ndarray) -> tuple["Space", Minimum]:
+    def descending(cls, surface: Any, start: np.ndarray) -> tuple[Space, Minimum]:
         """The first descent on a surface, and the space where it ends. Refuses an undeclared flat valley."""
         space = cls(surface, start)
         found = minimize(space.fitted, start, POLISHED)
@@ -99,12 +99,12 @@ class Space:
         """By how much two costs of the same point may differ."""
         return SAME_COST * max(self.unit, abs(cost))
 
-    def same(self, w: np.ndarray, known: np.ndarray) -> bool:
+    def same(self, w: np.ndarray, known: np.ndarray, within: float = SAME_PLACE) -> bool:
         if declares(self.surface, "invariants"):
             ours, theirs = (np.ravel(self.surface.invariants(each)) for each in (w, known))
-            if np.linalg.norm(ours - theirs) <= SAME_PLACE * np.linalg.norm(theirs):
+            if np.linalg.norm(ours - theirs) <= within * np.linalg.norm(theirs):
                 return True
-        return self.distance(w, known) <= SAME_PLACE * self._size(known)
+        return self.distance(w, known) <= within * self._size(known)
 
     def settle(self, w: np.ndarray) -> tuple[Point, int, np.ndarray] | None:
         """The isolated stationary point at w, its number of downhill directions, and the frame's Hessian.

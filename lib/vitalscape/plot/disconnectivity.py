@@ -291,5 +291,5 @@ def _colormap(cmap: Any) -> Colormap:
         return ListedColormap(mpl.colormaps["viridis"](np.linspace(0, 0.88, 256)))
     try:
         return mpl.colormaps.get_cmap(cmap)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise unknown("colour map", cmap, mpl.colormaps) from None

@@ -108,7 +108,7 @@ def disclosed(
         bounds = [frame[end].to_numpy(float, na_value=np.nan) for end in ends]
         if found := _explanation(values, exact, name in shares):
             scale, top, n, of = found
-            rates = map(shown_rate, np.where(np.isnan(values), np.nan, n), of, people(name, top))
+            rates = map(shown_rate, np.where(np.isnan(values), np.nan, n), of, people(name, top), strict=True)
             cells[name] = [rate if isinstance(rate, str) else scale * rate for rate in rates]
             if ends:
                 bounds = [scale * end for end in privacy.rate_limits(n, of, *np.divide(bounds, scale))]

@@ -75,6 +75,8 @@ def remove_abandoned(parent: Path, *below: str) -> None:
 @contextmanager
 def _lock(folder: Path) -> Iterator[None]:
     """SQLite's lock ends with its process, holds between threads too, and exists on every system."""
-    with closing(sqlite3.connect(f"{(folder / '.lock').absolute().as_uri()}?mode=rw", 0, uri=True)) as db:
+    with closing(
+        sqlite3.connect(f"{(folder / '.lock').absolute().as_uri()}?mode=rw", timeout=0, uri=True)
+    ) as db:
         db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         yield

@@ -34,7 +34,7 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
     @classmethod
-    def of(cls, seen: np.ndarray) -> "Scaling":
+    def of(cls, seen: np.ndarray) -> Scaling:
         """From a row for each input, and a column for each stay."""
         seen = seen if seen.shape[1] else np.zeros((len(seen), 1))
         fill = np.array([_typical(row[~np.isnan(row)]) for row in seen])

@@ -1,6 +1,7 @@
 """One fit of a survey, as a row for the ledger. The paper's is made here, and a careful one in `nested`."""
 
 import time
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.network import Network
+from vitalscape.fitting.surface import Model
 from vitalscape.landscape.search.hopping import hop
 from vitalscape.study import nested
-from vitalscape.study.evaluation.metrics import auc, auc_interval
-from vitalscape.study.features import Dataset
+from vitalscape.study.evaluation.metrics import auc_interval, outscoring
+from vitalscape.study.features import Dataset, Part
 from vitalscape.study.jobs import Job, surface
 
 
@@ -51,12 +53,7 @@ def _as_the_paper(data: Dataset, job: Job) -> dict[str, Any]:
     if problem.shortfall:
         return row
     model = surface(job.model, train.X, train.y, job.hidden, job.penalty)
-    hops = hop(
-        model,
-        (job.fewest_steps, job.most_steps),
-        job.seed,
-        score=lambda w: auc(test.y, model.logit(w, test.X)),
-    )
+    hops = hop(model, (job.fewest_steps, job.most_steps), job.seed, score=_test_auc(model, test))
     chosen = hops.minima[int(np.argmax(hops.scores))]
     estimate = auc_interval(test.y, model.logit(chosen.weights, test.X), test.patients)
     return row | {
@@ -69,3 +66,14 @@ def _as_the_paper(data: Dataset, job: Job) -> dict[str, Any]:
         "steps": hops.steps,
         "stopped": hops.reason,
     }
+
+
+def _test_auc(model: Model, test: Part) -> Callable[[np.ndarray], float]:
+    """The AUC as a function of the weights. A search asks for it at every step."""
+    logit, events = model.logits_of(test.X[np.argsort(-test.y)]), int(test.y.sum())
+
+    def score(weights: np.ndarray) -> float:
+        scores = logit(weights)
+        return outscoring(scores[:events], scores[events:])
+
+    return score

@@ -29,22 +29,22 @@ class Folds:
     tests: dict[str, Cells]
 
     @classmethod
-    def nested(cls, cell: np.ndarray, names: list[str]) -> "Folds":
+    def nested(cls, cell: np.ndarray, names: list[str]) -> Folds:
         """Each cell is a test fold, and each pair of them is left out by one member."""
         members = list(combinations(range(len(names)), len(names) - 2))
         return cls(cell, members, {name: (at,) for at, name in enumerate(names)})
 
     @classmethod
-    def random(cls, y: np.ndarray, patients: np.ndarray, seed: int) -> "Folds":
+    def random(cls, y: np.ndarray, patients: np.ndarray, seed: int) -> Folds:
         return cls.nested(deal_folds(y, patients, FOLDS, seed), [f"fold {n + 1}" for n in range(FOLDS)])
 
     @classmethod
-    def held_out(cls, parts: np.ndarray) -> "Folds":
+    def held_out(cls, parts: np.ndarray) -> Folds:
         """One fixed split, given as 0, 1 and 2 for training, validation and test."""
         return cls(parts, [(0,)], {"test": (2,)})
 
     @classmethod
-    def grouped(cls, fold: pd.Series, y: np.ndarray, patients: np.ndarray, seed: int) -> "Folds":
+    def grouped(cls, fold: pd.Series, y: np.ndarray, patients: np.ndarray, seed: int) -> Folds:
         """The folds of `whole_groups`. Of only two, each is dealt again, to choose for the other."""
         cell, names = fold.cat.codes.to_numpy(), list(fold.cat.categories)
         if len(names) > 2:

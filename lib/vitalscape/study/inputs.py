@@ -64,7 +64,7 @@ class Base:
     facts: dict[str, list[str]]
 
     @classmethod
-    def of(cls, cohort: Cohort, names: str | Iterable[str] | None, outcome: str = "died") -> "Base":
+    def of(cls, cohort: Cohort, names: str | Iterable[str] | None, outcome: str = "died") -> Base:
         columns = {plain(column): column for column in cohort.stays}
         measurements, facts = [], {}
         for name in listed(() if names is None else names):

@@ -56,7 +56,7 @@ class Grid:
         seed: int,
         hours: int,
         penalty_factor: Any = 1,
-    ) -> "Grid":
+    ) -> Grid:
         names = listed(window_name(window_hours(window, hours)) for window in listed(windows))
         for model in listed(models):
             if model not in MODELS:

@@ -132,7 +132,7 @@ def _table(file: Path, columns: list[str] | None = None) -> pa.Table:
     try:
         with pq.ParquetFile(file) as parquet:
             table = parquet.read(columns)
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         raise VitalscapeError(f"{file.name} is missing, cut off or damaged.") from None
     for column in ["stay_id"] if columns is None else columns:
         if column not in table.column_names:

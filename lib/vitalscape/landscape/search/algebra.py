@@ -8,7 +8,7 @@ from vitalscape.fitting import simd
 from vitalscape.fitting.compiling import compiled
 from vitalscape.fitting.quasi_newton import add_scaled, dot
 
-_LANES = simd.DEPTH * simd.REGISTER_BYTES // 8
+_LANES = simd.BLOCK_BYTES // 8
 
 
 @compiled

@@ -270,6 +270,6 @@ def _perform(space: Space, job: tuple[Callable[..., Any], int, list]) -> list[li
         try:
             with np.errstate(all="ignore"):
                 results.append(work(space, item))
-        except (ArithmeticError, np.linalg.LinAlgError):  # walked off the part of the surface that is finite
+        except ArithmeticError, np.linalg.LinAlgError:  # walked off the part of the surface that is finite
             results.append([])
     return results

@@ -4,16 +4,17 @@ import math
 from bisect import bisect_right, insort
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vitalscape.checks import finite_array, positive_number, whole_number
 from vitalscape.errors import VitalscapeError
-from vitalscape.fitting.custom import declares, is_built_in
-from vitalscape.fitting.minimizer import POLISHED, Minimum, certify, minimize
+from vitalscape.fitting.custom import declares
+from vitalscape.fitting.minimizer import POLISHED, SLOWED_DOWN, Minimum, certify, descend
 from vitalscape.fitting.moves import network_temperature, perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
@@ -26,12 +27,24 @@ RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out
 COST_GAIN = 2e-5
 SCORE_GAIN = 3.8e-4
 NO_MINIMUM = "No descent reached an isolated minimum. Is the cost smooth, and bounded below?"
+_USUAL_LEAD = 0.012
 _TAIL = 30  # the best minima, from which the chance of a better one is judged
+
+
+class Stage(NamedTuple):
+    """A pause in a descent, and how far behind the best so far it may then be and still go on."""
+
+    progress: float  # the fall in cost over a few steps, below which it pauses
+    cost: float  # in network temperatures
+    score: float  # and more, where the best leads the median by over `_USUAL_LEAD`
+
+
+STAGES = Stage(5e-5, 0.5, 0.004), Stage(3e-6, 0.03, 0.001)
 
 
 @dataclass(frozen=True)
 class Hops:
-    """The distinct minima of one search, lowest first, with their scores if it was given a `score`."""
+    """The distinct minima that one search finished, lowest first, and their scores if it had a `score`."""
 
     minima: list[Minimum]
     scores: list[float]
@@ -43,9 +56,17 @@ class Hops:
 
 
 def walk(
-    surface: Any, seed: int, w0: ArrayLike | None = None, temperature: float | None = None, step: float = 1.0
+    surface: Any,
+    seed: int,
+    w0: ArrayLike | None = None,
+    temperature: float | None = None,
+    step: float = 1.0,
+    promising: Callable[[Minimum, Stage], bool] | None = None,
 ) -> Iterator[Minimum | None]:
-    """Hop without end. After the first descent, and then each step, yield its minimum if that is new."""
+    """Hop without end. After the first descent, and then each step, yield where it ended if that is new.
+
+    A network's descent is left unfinished, and not `converged`, at the first stage that is not `promising`.
+    """
     rng = np.random.default_rng(whole_number(seed, "seed", 0))
     is_network = isinstance(surface, Network)
     if temperature is None:
@@ -56,13 +77,27 @@ def walk(
     start = weights = surface.random_weights(rng) if w0 is None else finite_array(w0, "w0", 1)
     known, cost = Points(), math.inf
     space, found = Space.descending(surface, start)
+
+    def descent(start: np.ndarray) -> tuple[Minimum, bool]:
+        """Where it ends, and whether that is already known."""
+        for stage in (STAGES if promising else STAGES[-1:]) if space.compiled else ():
+            found = descend(surface, start, POLISHED, progress=stage.progress)
+            if promising and not promising(found, stage):
+                return found, False
+            start = found.weights
+        if space.compiled and known.is_entered(space, Point(found.cost, start), 3 * stage.progress):
+            return found, True
+        return descend(space.fitted, start, POLISHED), False
+
+    is_known = False
     for taken in count():
-        is_new = found.converged and not known.find(space, Point(found.cost, found.weights))
-        if is_new:
-            found, before = certify(space.fitted, found), len(known)
-            is_new = found.converged and known.add(space, Point(found.cost, found.weights)) > before
-        yield found if is_new else None
-        if found.converged and found.cost < cost + temperature * rng.exponential():  # Metropolis
+        if found.converged and not is_known:
+            is_known = len(known) >= known.add(space, Point(found.cost, found.weights))
+        arrived = found.converged or found.reason == SLOWED_DOWN
+        yield found if arrived and not is_known else None
+        if isinstance(space.fitted, Quadratic):
+            return
+        if arrived and found.cost < cost + temperature * rng.exponential():  # Metropolis
             weights, cost = found.weights, found.cost
         if not is_network:
             start = weights + rng.uniform(-step, step, weights.size)
@@ -70,21 +105,19 @@ def walk(
             start = restart(surface, rng)
         else:
             start = perturb(surface, weights, rng)
-        found = minimize(space.fitted, start, POLISHED)
+        found, is_known = descent(start)
 
 
 def hop(
-    surface: Any,
+    surface: Network | Quadratic,
     steps: int | tuple[int, int] = 1000,
     seed: int = 0,
-    w0: ArrayLike | None = None,
     score: Callable[[np.ndarray], float] | None = None,
-    **moves: Any,
 ) -> Hops:
-    """Search for a fixed number of `steps`, or for between `(fewest, most)` while more of them pay.
+    """Search for a model's lowest minimum, and for that with the best `score(weights)`, such as an AUC.
 
-    Steps pay by lowering the cost or, where the best minimum will be chosen by `score(weights)`, by
-    raising that. See `expected_gain`.
+    It takes a fixed number of `steps`, or between `(fewest, most)` while more of them pay: by raising the
+    score if there is one, and otherwise by lowering the cost. See `expected_gain`.
     """
     fewest, most = (
         whole_number(each, "steps", 0)
@@ -93,16 +126,28 @@ def hop(
     if fewest > most:
         raise VitalscapeError(f"steps must be (fewest, most), not {steps!r}.")
     reason = "fixed steps" if fewest == most else "step limit"
-    if is_built_in(surface, Quadratic):
-        most, reason = 0, "one minimum"
-    minima, scores, found_at, worth = [], [], [], SCORE_GAIN if score else COST_GAIN
+    if isinstance(surface, Quadratic):
+        reason = "one minimum"
+    minima: list[Minimum] = []
+    scores: list[float] = []
     ranked: list[float] = []
-    for taken, found in enumerate(islice(walk(surface, seed, w0, **moves), most + 1)):
+    found_at: list[int] = []
+    lowest, best, worth = math.inf, -math.inf, SCORE_GAIN if score else COST_GAIN
+    merit = lru_cache(1)(lambda found: score(found.weights) if score else -found.cost)
+
+    def promising(found: Minimum, stage: Stage) -> bool:
+        is_low = found.cost < lowest + stage.cost * network_temperature(surface)
+        width = max(1, (ranked[-1] - ranked[len(ranked) // 2]) / _USUAL_LEAD) if ranked else 1
+        return is_low or (score is not None and merit(found) > best - width * stage.score)
+
+    for taken, found in enumerate(islice(walk(surface, seed, promising=promising), most + 1)):
         if found:
-            minima.append(found)
-            scores.append(score(found.weights) if score else -found.cost)
             found_at.append(taken)
-            insort(ranked, scores[-1])
+            insort(ranked, merit(found))
+        if found and found.converged and (found := certify(surface, found)).converged:
+            minima.append(found)
+            scores.append(merit(found))
+            lowest, best = min(lowest, found.cost), max(best, scores[-1])
         if minima and fewest <= taken < most and expected_gain(ranked, found_at, taken) < worth:
             reason = "no further gain"
             break
@@ -149,11 +194,15 @@ def basin_hop(
     --------
     >>> vs.basin_hop(vs.Network(X, y, hidden=3), steps=100).minima.cost
     """
-    minima = hop(surface, steps, seed, w0, temperature=temperature, step=step).minima
-    land, space = Landscape(surface), Space(surface, minima[0].weights)
-    for each in minima:
-        # Under a weak penalty the walk's descents stop short, and one minimum may come in several copies.
-        if point := space.minimum(each.weights) or space.minimum(space.descend(each.weights).weights):
+    hops = islice(walk(surface, seed, w0, temperature, step), whole_number(steps, "steps", 0) + 1)
+    ends = sorted((each for each in hops if each and each.converged), key=lambda each: each.cost)
+    if not ends:
+        raise VitalscapeError(NO_MINIMUM)
+    land, space = Landscape(surface), Space(surface, ends[0].weights)
+    for each in ends:
+        # A descent may end on a saddle, or under a weak penalty stop short.
+        point = space.minimum(each.weights)
+        if point := point or space.minimum(space.descend(certify(space.fitted, each).weights).weights):
             land.add_minimum(point)
     if not land.counts.minima:
         raise VitalscapeError(NO_MINIMUM)

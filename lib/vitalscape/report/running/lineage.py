@@ -32,7 +32,7 @@ class Step:
     setting: str = ""
 
     @classmethod
-    def of(cls, source: str) -> "Step":
+    def of(cls, source: str) -> Step:
         source = TIMING.sub("", source)
         opening = next((line for line in source.splitlines() if line.strip()), "")[:60]
         try:

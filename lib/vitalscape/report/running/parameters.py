@@ -48,7 +48,7 @@ class Parameter:
             if self.kind == self.rule:
                 return _item(value, self.kind)
             return [_item(each, self.kind) for each in _items(value, self.kind)]
-        except (ValueError, yaml.YAMLError):
+        except ValueError, yaml.YAMLError:
             message = f"{self.name} cannot be {_plain(value)!r}: it takes {self._wanted()}."
             raise VitalscapeError(message) from None
 

@@ -91,7 +91,7 @@ def run(names: Sequence[str], out: Path, given: Mapping[str, Any]) -> Path:
     return out / "index.html"
 
 
-def _kernels(notebooks: Mapping[str, Any]) -> Generator[tuple[str, Kernel], None, None]:
+def _kernels(notebooks: Mapping[str, Any]) -> Generator[tuple[str, Kernel]]:
     """Each name, with a running kernel that holds no other notebook's variables.
 
     The package's own notebooks take turns in one, which saves seconds of imports for each. Any other
@@ -121,7 +121,7 @@ def _is_packaged(name: str, notebook: Any) -> bool:
 def _read(path: Path) -> Any:
     try:
         notebook = nbformat.read(path, 4)
-    except (ValueError, AttributeError, nbformat.ValidationError):
+    except ValueError, AttributeError, nbformat.ValidationError:
         raise VitalscapeError(f"{path.name} is not a notebook that Jupyter can read.") from None
     for cell in notebook.cells:
         cell.metadata.setdefault("tags", [])

@@ -56,7 +56,7 @@ class Design:
     steps: Any = (20, 1000)
     measurements: list[str] = field(default_factory=list)
 
-    def adjusted(self, size: int | None = None, **settings: Any) -> "Design":
+    def adjusted(self, size: int | None = None, **settings: Any) -> Design:
         """Cut short or carried on to combinations of `size`, with `settings` (such as `hidden=[7]`) in the
         stages of all combinations. None leaves a thing as it is."""
         given = {name: value for name, value in settings.items() if value is not None}

@@ -23,7 +23,7 @@ MEASURES = {
     "positive predictive value": ("true positive", "false positive"),
     "negative predictive value": ("true negative", "false negative"),
 }
-Threshold: TypeAlias = float | pd.Series  # one for all, or each row's own
+type Threshold = float | pd.Series  # one for all, or each row's own
 AGE_BANDS = {0: "under 50", 50: "50 to 64", 65: "65 to 79", 80: "80 or over"}
 
 
@@ -92,7 +92,7 @@ class Evaluation:
         """The number of patients behind the chosen rows."""
         return len(pd.unique(self.patients[self._chosen(rows)]))
 
-    def within(self, rows: ArrayLike) -> "Evaluation | None":
+    def within(self, rows: ArrayLike) -> Evaluation | None:
         """The evaluation of the chosen rows, or None if they have too few patients with either outcome."""
         rows = self._chosen(rows)
         if min(self.headcount(rows & self.event), self.headcount(rows & ~self.event)) < SMALLEST_GROUP:

@@ -23,20 +23,20 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, draws: np.ndarray) -> "Estimate":
+    def of(cls, draws: np.ndarray) -> Estimate:
         """From a `Bootstrap` statistic, or from a difference of two, which makes a paired comparison."""
         defined = draws[1:][np.isfinite(draws[1:])]
         low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
         return cls(float(draws[0]), float(low), float(high))
 
     @classmethod
-    def of_auc(cls, value: Any, error: Any) -> "Estimate":
+    def of_auc(cls, value: Any, error: Any) -> Estimate:
         """From an AUC and its standard error, or arrays of them. The logit scale keeps it inside 0 to 1."""
         spread = np.exp(np.minimum(Z95 * error / np.maximum(value * (1 - value), 1e-12), 700))
         return cls(value, value / (value + (1 - value) * spread), value / (value + (1 - value) / spread))
 
     @classmethod
-    def of_share(cls, value: float, size: float) -> "Estimate":
+    def of_share(cls, value: float, size: float) -> Estimate:
         """A share of `size` independent rows, with Wilson's interval."""
         pull = Z95**2 / size
         middle, half = (
@@ -48,7 +48,7 @@ class Estimate(NamedTuple):
         )
 
     @classmethod
-    def at(cls, row: Any, name: str) -> "Estimate":
+    def at(cls, row: Any, name: str) -> Estimate:
         """From the three entries of a result's row, such as `auc`, `auc_low` and `auc_high`."""
         return cls(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
@@ -76,17 +76,24 @@ def auc(y: ArrayLike, scores: ArrayLike) -> Any:
     event, scores = _checked(y, scores)
     if scores.ndim == 2:
         return np.array([auc(event, column) for column in scores.T])
-    return float(_share_below(np.sort(scores[event]), scores[~event]).mean())
+    return outscoring(scores[event], scores[~event])
+
+
+def outscoring(events: np.ndarray, others: np.ndarray) -> float:
+    """`auc` without its checks, from the scores of the events and of the others."""
+    return float(_ranks_among(np.sort(events), np.sort(others)).sum() / (len(events) * len(others)))
 
 
 def auc_influence(y: ArrayLike, scores: ArrayLike) -> tuple[float, np.ndarray]:
     """The AUC, and each row's influence on it. The squares of these add up to DeLong's variance."""
     event, scores = _checked(y, scores)
-    above = _share_below(scores[event], scores[~event])
-    below = 1 - _share_below(scores[~event], scores[event])
+    order = np.argsort(scores)
+    events, others = order[event[order]], order[~event[order]]
+    above = _ranks_among(scores[events], scores[others]) / len(others)
+    below = 1 - _ranks_among(scores[others], scores[events]) / len(events)
     value, influence = float(above.mean()), np.empty(len(event))
-    influence[event] = (above - value) / np.sqrt(len(above) * max(len(above) - 1, 1))
-    influence[~event] = (below - value) / np.sqrt(len(below) * max(len(below) - 1, 1))
+    influence[events] = (above - value) / np.sqrt(len(above) * max(len(above) - 1, 1))
+    influence[others] = (below - value) / np.sqrt(len(below) * max(len(below) - 1, 1))
     return value, influence
 
 
@@ -173,9 +180,18 @@ def _checked(y: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return event, scores
 
 
-def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    others = np.sort(others)
-    return (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / (2 * len(others))
+@compiled
+def _ranks_among(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How many of the `others` lie below each score, ties counting half. Both are sorted."""
+    ranks, below, reached = np.empty(scores.size), 0, 0
+    for i in range(scores.size):
+        while below < others.size and others[below] < scores[i]:
+            below += 1
+        reached = max(reached, below)
+        while reached < others.size and others[reached] == scores[i]:
+            reached += 1
+        ranks[i] = (below + reached) / 2
+    return ranks
 
 
 @compiled

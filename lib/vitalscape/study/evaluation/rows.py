@@ -42,5 +42,5 @@ def numbers(values: Any, what: str) -> np.ndarray:
     """One float for each row, and NaN where there is none."""
     try:
         return pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise VitalscapeError(f"The {what} must be one column of numbers.") from None

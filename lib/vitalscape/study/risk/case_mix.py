@@ -70,7 +70,7 @@ class Support:
     enough: np.ndarray  # names x bins x names x bins: whether eleven patients lie in both bins
 
     @classmethod
-    def of(cls, levels: pd.DataFrame, patients: pd.Series) -> "Support":
+    def of(cls, levels: pd.DataFrame, patients: pd.Series) -> Support:
         """From a column for each input. Its bins are equal, and span the middle 96% of the patients."""
         levels = levels[~patients.duplicated()]
         counts, bins = levels.count(), int(np.clip(np.sqrt(len(levels) / 30), 4, 12))

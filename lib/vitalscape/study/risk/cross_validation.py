@@ -36,7 +36,7 @@ def cross_validate(
     folds: str | pd.Series | None = None,
     members: int | None = None,
     scores: str | Iterable[str] | None = None,
-) -> "CrossValidation":
+) -> CrossValidation:
     """Fit `model` anew without each fold, ranks and calibration included, and score that fold.
 
     Parameters

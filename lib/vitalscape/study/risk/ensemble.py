@@ -59,7 +59,7 @@ class Ensemble(Minima):
         recipe: Recipe,
         seed: int = 0,
         workers: int | None = None,
-    ) -> "Ensemble":
+    ) -> Ensemble:
         """Each member leaves out some patients, and the line is fitted to the predictions for those."""
         y, patients = np.asarray(y, dtype=float), pd.factorize(np.asarray(patients), sort=True)[0]
         require_patients(y, patients)

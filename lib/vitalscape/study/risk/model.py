@@ -141,7 +141,7 @@ class RiskModel:
         panel, unseen = fit_panel(cohort, self.panel or [], self.window, self.base, **settings)
         return CalibratedPanel(rising_line(y, unseen[y.index]), "risks", panel_columns(panel), panel)
 
-    def fit(self, cohort: Cohort) -> "RiskModel":
+    def fit(self, cohort: Cohort) -> RiskModel:
         """Learn from the stays that outlast the `hours` and have a known outcome. Returns the model."""
         cohort = load(cohort)
         (table, y), reading = self.training_table(cohort), self._reading(cohort)
@@ -204,7 +204,7 @@ class RiskModel:
         cohort = load(cohort)
         return self.ensemble.spread(self._with_cautions(cohort)).reindex(cohort.stays.index)
 
-    def recalibrate(self, cohort: Cohort, slope: bool = False) -> "RiskModel":
+    def recalibrate(self, cohort: Cohort, slope: bool = False) -> RiskModel:
         """A new model whose risks are right on average in `cohort`. The order of the risks does not change.
 
         Parameters
@@ -291,7 +291,7 @@ class RiskModel:
         return (path.relative_to(project_dir()) if path.is_relative_to(project_dir()) else path).as_posix()
 
     @classmethod
-    def load(cls, path: str | Path) -> "RiskModel":
+    def load(cls, path: str | Path) -> RiskModel:
         """The model that `save` wrote, in this release or an earlier one."""
         path = existing(path, "model")
         with files.opened(path) as (settings, learnt):

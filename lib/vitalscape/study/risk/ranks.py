@@ -29,7 +29,7 @@ class Ranks:
     centres: np.ndarray  # columns x 2
 
     @classmethod
-    def fit(cls, table: pd.DataFrame) -> "Ranks":
+    def fit(cls, table: pd.DataFrame) -> Ranks:
         """Learn the columns that vary, and that are known for enough rows."""
         found = {}
         for name, column in table.items():

@@ -40,7 +40,7 @@ class Reading:
         panel: list[str] | None,
         window: str | None,
         base: list[str],
-    ) -> "Reading":
+    ) -> Reading:
         """A user's names, checked against the cohort. A `panel` of None is all that the cohort has."""
         fixed, present = Base.of(cohort, base, outcome), signals(cohort)
         if panel is None:

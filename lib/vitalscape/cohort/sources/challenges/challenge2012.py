@@ -127,7 +127,7 @@ def _with_outcomes(stays: pd.DataFrame, file: Path, place: Path, audit: Audit) -
     columns = ["RecordID", *OUTCOMES]
     try:
         table = pd.read_csv(file, usecols=columns, dtype=int, index_col="RecordID")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise VitalscapeError(f"{file.name} is cut off, or lacks one of {', '.join(columns)}.") from None
     if not stays.index.isin(table.index).all():
         raise VitalscapeError(f"{file.name} is cut off: it lacks some of the records in {place.name}.")

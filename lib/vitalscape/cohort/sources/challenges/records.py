@@ -63,7 +63,7 @@ def read_records(place: Path, suffix: str) -> dict[int, bytes]:
             data = data if place.suffix.lower() == ".tar" else gzip.decompress(data)
             with tarfile.open(fileobj=io.BytesIO(data)) as tar:
                 texts = {m.name: data[m.offset_data : m.offset_data + m.size] for m in tar if m.isfile()}
-    except (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile):
+    except OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile:
         raise VitalscapeError(f"{place.name} is cut off, damaged or unreadable. Fetch it again.") from None
     numbered = ((re.fullmatch(rf"p?(\d+)\{suffix}", PurePosixPath(name).name), name) for name in texts)
     records = {int(match[1]): texts[name] for match, name in numbered if match}

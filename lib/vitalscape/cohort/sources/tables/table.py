@@ -58,7 +58,7 @@ class Table:
         head = head[head[heading].notna() & ~head[heading].isin([""])]
         return bool(head.groupby(self.key.name, observed=True)[heading].nunique().max() > 1)
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> Table:
         return replace(self, cells=self.cells.iloc[rows])
 
     def error(self, cause: str, rows: np.ndarray | None = None) -> VitalscapeError:

@@ -52,7 +52,7 @@ def blocks(file: Path, encoding: str, size: int) -> Iterator[bytes]:
             f"{file.name} is not all in {encoding or 'one of UTF-8, UTF-16 and Windows-1252'}. Save it as "
             'UTF-8, or name its encoding in a mapping file: encoding = "...".'
         ) from None
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise VitalscapeError(f"{file.name} is missing, cut off or damaged.") from None
 
 
