@@ -238,8 +238,11 @@ def _curvature(packed: PackedNetwork, x: np.ndarray, exact: bool) -> np.ndarray:
 
 @compiled
 def sketch(packed: PackedNetwork, x: np.ndarray, turn: int) -> np.ndarray:
-    """The loss's Gauss-Newton matrix on one sample: its Hessian without the term that can be negative."""
-    return _hessian(packed.samples[turn % len(packed.samples)], packed.hidden, packed.columns, x, 0.0)
+    """The Gauss-Newton matrix on one sample of rows: the Hessian without the term that can be negative."""
+    matrix = _hessian(packed.samples[turn % len(packed.samples)], packed.hidden, packed.columns, x, 0.0)
+    for i in range(x.size):
+        matrix[i, i] += 2 * packed.penalty
+    return matrix
 
 
 evaluate = Portable(_evaluate, _evaluate_any)

@@ -127,7 +127,7 @@ def _renew(
         for j in range(i + 1):
             blend[i, j] = kept * blend[i, j] + (1 - kept) * fresh[i, j]
     for i in range(x.size):
-        ridge[i] = 2 * packed.penalty + 1.3 * math.sqrt(steepness) / packed.softness[i]
+        ridge[i] = 1.3 * math.sqrt(steepness) / packed.softness[i]
     return invert(blend, ridge, inverse)
 
 

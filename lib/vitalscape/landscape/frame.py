@@ -34,15 +34,24 @@ def _evaluate(frame: Frame, x: np.ndarray, gradient: np.ndarray, exact: bool) ->
     return cost / frame.unit
 
 
-def _hessian(frame: Frame, x: np.ndarray, exact: bool) -> np.ndarray:
-    matrix = kernels.hessian(frame.packed, product(x, frame.stretch), exact or frame.unit < 1)
-    for i in range(x.size):
+@compiled
+def _in_frame(frame: Frame, matrix: np.ndarray) -> np.ndarray:
+    for i in range(len(matrix)):
         factor = frame.stretch[i] / frame.unit
-        for j in range(x.size):
+        for j in range(len(matrix)):
             matrix[i, j] *= factor * frame.stretch[j]
     return matrix
+
+
+def _hessian(frame: Frame, x: np.ndarray, exact: bool) -> np.ndarray:
+    return _in_frame(frame, kernels.hessian(frame.packed, product(x, frame.stretch), exact or frame.unit < 1))
+
+
+def _sketch(frame: Frame, x: np.ndarray, turn: int) -> np.ndarray:
+    return _in_frame(frame, kernels.sketch(frame.packed, product(x, frame.stretch), turn))
 
 
 # Any other surface is its own frame, and has been scaled by `Custom`.
 evaluate = Portable(_evaluate, kernels.evaluate)
 hessian = Portable(_hessian, kernels.hessian)
+sketch = Portable(_sketch, lambda surface, x, turn: kernels.hessian(surface, x, kernels.ROUGH))

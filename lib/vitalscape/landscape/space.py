@@ -9,7 +9,7 @@ import numpy as np
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.custom import Custom, declares, is_built_in
 from vitalscape.fitting.kernels import EXACT
-from vitalscape.fitting.minimizer import POLISHED, Minimum, minimize
+from vitalscape.fitting.minimizer import POLISHED, Minimum, descend, minimize
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.landscape.frame import Frame, evaluate, hessian
@@ -142,9 +142,12 @@ class Space:
         settled = self.settle(w)
         return settled[0] if settled and settled[1] == 0 else None
 
-    def descend(self, w: np.ndarray, tolerance: float = POLISHED, budget: int = 5000) -> Minimum:
-        """Minimise from w to an RMS gradient, in the frame's units of cost."""
-        return minimize(self.fitted, w, tolerance * self.unit if self.compiled else tolerance, budget)
+    def descend(self, w: np.ndarray, progress: float = 0.0) -> Minimum:
+        """Minimise from w. `progress` is as for `minimizer.descend`, in the frame's units of cost."""
+        if isinstance(self.fitted, Quadratic):
+            return minimize(self.fitted, w, POLISHED)
+        unit = self.unit if self.compiled else 1.0
+        return descend(self.fitted, w, POLISHED * unit, 5000, progress * unit)
 
     def downhill(self, matrix: np.ndarray) -> tuple[float, np.ndarray]:
         """The lowest true curvature for the frame's Hessian, in its units of cost, and its mode in x."""

@@ -102,7 +102,9 @@ class Fitted:
         members = np.count_nonzero(sizes, axis=0).clip(min=1)
         off = np.where(sizes > 0, aucs - aucs.sum(axis=0) / members, 0)
         wobble = off * np.sqrt((members - 1) / members) * sizes.max(axis=0) / len(data.y)
-        return whole._replace(wobble=wobble), np.array([list(map(weighted, aucs, sizes, strict=True)), by_fold], "<f8")
+        return whole._replace(wobble=wobble), np.array(
+            [list(map(weighted, aucs, sizes, strict=True)), by_fold], "<f8"
+        )
 
 
 def fitted(data: Dataset, job: Job) -> Fitted:

@@ -23,7 +23,7 @@ class Protocol:
     name: str
     score: str  # the column of a survey's results on which choices are made
     # The start of every ledger key. Raise its number when a change to scaling, search or scoring would
-    # change results. Any other edit also sets aside every fit that users have stored.
+    # make results differ by more than another seed does. That sets aside every fit that users have stored.
     method: tuple
 
     @property

@@ -1,72 +1,75 @@
-"""The doubly-nudged elastic band (Trygubenko & Wales 2004), which suggests where transition states lie."""
+"""A band of images between two minima, whose summits suggest where transition states lie.
 
+This is the string method (E, Ren & Vanden-Eijnden 2007) with damped Newton steps, as a network's valleys are
+too narrow for springs and gradients alone. The band gains images as it bends and lengthens.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
 
 from vitalscape.fitting.compiling import Portable, compiled
 from vitalscape.fitting.kernels import ROUGH
-from vitalscape.fitting.quasi_newton import MEMORY, add_scaled, dot, limited_direction
-from vitalscape.landscape.frame import evaluate
-from vitalscape.landscape.search.algebra import norm, plus, scaled
+from vitalscape.fitting.quasi_newton import add_scaled, dot
+from vitalscape.landscape.frame import evaluate, sketch
+from vitalscape.landscape.search.algebra import least_shift, norm, plus, room_for_factor, scaled, solve
 
-IMAGES = 9
-ITERATIONS = 80
-SPRING = 0.03  # in units of the straight band's height over the squared spacing of its images
+MOST_IMAGES, MOST_SWEEPS = 70, 30
+_STEPS = 4  # of an image in a sweep, all with one curvature
 
 
 @compiled
-def _nudge(g: np.ndarray, back: np.ndarray, ahead: np.ndarray, rise: float, spring: float) -> np.ndarray:
-    """The gradient that moves an image: the true one across the band, and the springs' along it.
-
-    The second nudge keeps the part of the springs' pull across the band that does not fight the true one.
-    """
-    tangent = ahead if rise > 0 else back if rise < 0 else plus(back, 1.0, ahead)
-    tangent = scaled(1 / norm(tangent), tangent)
-    across = plus(g, -dot(g, tangent), tangent)
-    pull = scaled(spring, plus(back, -1.0, ahead))
-    pull = plus(pull, -dot(pull, tangent), tangent)
-    pull = plus(pull, -dot(pull, across) / (dot(across, across) + 1e-300), across)
-    return plus(plus(across, 1.0, pull), spring * (norm(back) - norm(ahead)), tangent)
+def _respaced(band: np.ndarray, spacing: float) -> np.ndarray:
+    """Images at equal distances along the same broken line, about `spacing` apart."""
+    reach = np.zeros(len(band))
+    for i in range(1, len(band)):
+        reach[i] = reach[i - 1] + norm(plus(band[i], -1.0, band[i - 1]))
+    count = max(3, int(min(MOST_IMAGES, reach[-1] / spacing + 1.5)))
+    images, i = np.empty((count, band.shape[1])), 1
+    for image in range(count):
+        along = reach[-1] * image / (count - 1)
+        while i < len(band) - 1 and reach[i] < along:
+            i += 1
+        share = (along - reach[i - 1]) / (reach[i] - reach[i - 1] + 1e-300)
+        add_scaled(images[image], band[i - 1], share, plus(band[i], -1.0, band[i - 1]))
+    return images
 
 
 @Portable
-def tighten(frame: Any, band: np.ndarray, softness: np.ndarray, spring: float, iterations: int) -> np.ndarray:
-    """Relax the inner images of a band in place, by L-BFGS, and return the cost of every image."""
-    count, n = band.shape
-    costs, gradients = np.empty(count), np.empty((count, n))
-    flat, history = band.reshape(count * n), np.zeros((2 * MEMORY, count * n))
-    force, step, remembered = np.zeros(count * n), np.zeros(count * n), 0
-    longest = 0.5 * norm(plus(band[1], -1.0, band[0]))
-    for iteration in range(iterations):
-        add_scaled(flat, flat, 1.0, step)
-        for i in range(count):
-            if iteration == 0 or 0 < i < count - 1:
-                costs[i] = evaluate(frame, band[i], gradients[i], ROUGH)
-        before, force = force, np.zeros(count * n)
-        for i in range(1, count - 1):
-            # The tangent points to the higher neighbour, which keeps kinks out (Henkelman & Jonsson 2000).
-            monotonic = (costs[i + 1] - costs[i]) * (costs[i] - costs[i - 1]) > 0
-            back, ahead = plus(band[i], -1.0, band[i - 1]), plus(band[i + 1], -1.0, band[i])
-            rise = costs[i + 1] - costs[i] if monotonic else 0.0
-            nudged = _nudge(gradients[i], back, ahead, rise, spring)
-            add_scaled(force[i * n : (i + 1) * n], nudged, 0.0, nudged)
-        direction = np.empty(count * n)
-        remembered = limited_direction(
-            history, remembered, softness, step, plus(force, -1.0, before), force, direction
-        )
-        step = scaled(min(1.0, longest / (norm(direction) + 1e-300)), direction)
-    return costs
+def tighten(frame: Any, band: np.ndarray, spacing: float, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lower the inner images of a band, each at right angles to it. Returns the images and their costs."""
+    g, factor, costs = np.empty(band.shape[1]), room_for_factor(band.shape[1]), np.empty(0)
+    for sweep in range(sweeps):
+        before, band = _respaced(band, spacing), _respaced(band, spacing)
+        costs = np.empty(len(band))
+        for i in range(len(band)):
+            costs[i] = evaluate(frame, band[i], g, ROUGH)
+            if i == 0 or i == len(band) - 1:
+                continue
+            tangent = plus(before[i + 1], -1.0, before[i - 1])
+            steepness = norm(plus(g, -dot(g, tangent) / dot(tangent, tangent), tangent))
+            shift = least_shift(sketch(frame, band[i], sweep), 0.3 * steepness / spacing, factor)
+            along, move, better = solve(factor, tangent), g, True
+            for _ in range(_STEPS if math.isfinite(shift + costs[i]) else 0):
+                if better:
+                    move = solve(factor, g)
+                    move = plus(move, -dot(tangent, move) / dot(tangent, along), along)
+                move = scaled(1 / max(1.0, 2 * norm(move) / spacing) if better else 0.3, move)
+                cost = evaluate(frame, plus(band[i], -1.0, move), g, ROUGH)
+                better = cost < costs[i]
+                if better:
+                    add_scaled(band[i], band[i], -1.0, move)
+                    costs[i] = cost
+    return band, costs
 
 
 def summits(
-    frame: Any, start: np.ndarray, end: np.ndarray, softness: np.ndarray
+    frame: Any, start: np.ndarray, end: np.ndarray, spacing: float
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The images of a relaxed band that are higher than both neighbours, each with the band's direction."""
-    band = np.linspace(start, end, IMAGES + 2)
-    softness = np.tile(softness, len(band))
-    straight = tighten(frame, band, softness, 0.0, 1)
-    spring = SPRING * np.ptp(straight) / np.sum((band[1] - band[0]) ** 2)
-    costs = tighten(frame, band, softness, spring, ITERATIONS)
-    tops = [i for i in range(1, IMAGES + 1) if costs[i - 1] < costs[i] >= costs[i + 1]]
+    width = float(np.linalg.norm(end - start))
+    sweeps = int(min(4 + 1.5 * width / spacing, MOST_SWEEPS))
+    band, costs = tighten(frame, np.array([start, end]), min(spacing, width / 5), sweeps)
+    tops = [i for i in range(1, len(band) - 1) if costs[i - 1] < costs[i] >= costs[i + 1]]
     return [(band[i], band[i + 1] - band[i - 1]) for i in tops or [1 + int(costs[1:-1].argmax())]]

@@ -26,9 +26,10 @@ RESTARTS = 15  # a network's first steps start afresh, so that the walk sets out
 # A step pays if it should lower the cost, or raise a score such as an AUC, by this root mean square.
 COST_GAIN = 2e-5
 SCORE_GAIN = 3.8e-4
+_USUAL_WORK = 250_000  # rows x weights, for which `SCORE_GAIN` holds. A dearer step must promise more.
 NO_MINIMUM = "No descent reached an isolated minimum. Is the cost smooth, and bounded below?"
 _USUAL_LEAD = 0.012
-_TAIL = 30  # the best minima, from which the chance of a better one is judged
+_TAIL = 60  # the best minima, from which the chance of a better one is judged
 
 
 class Stage(NamedTuple):
@@ -132,7 +133,8 @@ def hop(
     scores: list[float] = []
     ranked: list[float] = []
     found_at: list[int] = []
-    lowest, best, worth = math.inf, -math.inf, SCORE_GAIN if score else COST_GAIN
+    worth = SCORE_GAIN * math.sqrt(len(surface.y) * surface.size / _USUAL_WORK) if score else COST_GAIN
+    lowest, best = math.inf, -math.inf
     merit = lru_cache(1)(lambda found: score(found.weights) if score else -found.cost)
 
     def promising(found: Minimum, stage: Stage) -> bool:

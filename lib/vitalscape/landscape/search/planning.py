@@ -13,11 +13,11 @@ from vitalscape.fitting.network import Network
 from vitalscape.landscape.database import Landscape
 from vitalscape.landscape.graph import LOW, edges, groups, possible_funnels
 from vitalscape.landscape.points import Point
-from vitalscape.landscape.search.gaps import Gap
+from vitalscape.landscape.search.gaps import Gap, Route
 from vitalscape.landscape.search.searches import Attempt
 from vitalscape.landscape.search.walkers import WALKERS, Walkers
 
-_OPENING = 0.3  # the share of a search in which finding low minima comes before joining them
+_OPENING = 0.4  # the share of a search in which finding low minima comes before joining them
 _ISLANDS = 0.1  # while fewer of the minima than this are apart, walks keep every one that they meet
 _TRAPS = 6  # how many of the highest barriers are attacked at a time
 _EXITS = 6  # known transition states that a climb steers away from
@@ -68,6 +68,7 @@ class Planner:
             self._surveyed = size
         self.spent, self.agreed = spent, self.walkers.agree(self.cost[0], 0.01 * self.temperature)
         self._gaps: dict[tuple[int, int], Gap] = {}
+        self._routes: dict[int, Route] = {}
         # What has withstood many searches gets fewer.
         self.hope = np.array([1 / (1 + (self.tries[part].min() / 20) ** 2) for part in self.apart])
         effort = np.array([self.tries[each.near].sum() / (120 + 5 * each.near.size) for each in self.traps])
@@ -77,13 +78,13 @@ class Planner:
 
     def _shares(self) -> dict[Callable[[], Attempt], float]:
         if self.goal.pair:
-            return {self._join: 0.9, self._widen: 0.1}
+            return {self._join: 1.0, self._widen: 0.05}
         # Walks find the low minima, so they get more of the searches while new ones are turning up.
         recent = (self.found[:LOW] >= self.land.counts.searches / 2).mean()
         opening = self.spent < _OPENING
         return {
             self._walk: 0.035 + ((recent**2 if self.agreed else 15) if opening else 0.1 * recent),
-            self._join: self.hope.max(initial=0) * (0.3 if opening else 8),
+            self._join: self.hope.max(initial=0) * ((0.3 if self.agreed else 0.02) if opening else 8),
             self._lower: 0.5 * min(1.0, self.urgency.sum()),
             self._gather: 0.2 * min(1.0, (1 / (1 + self.tries[self.islands])).sum() / 5),
             self._deepen: 0.03,
@@ -116,7 +117,7 @@ class Planner:
             wanted = np.unique(part[minima.index.get_indexer(goal.pair)])
         else:  # the largest part too, or a new lowest minimum would strand all that was mapped before it
             wanted = np.union1d(part[allowed][: goal.lowest], np.bincount(part).argmax())
-        self.wanted = np.isin(part, wanted)
+        self.parts, self.wanted = part, np.isin(part, wanted)
         self.home = self.wanted if goal.pair else part == 0
         self.islands = np.flatnonzero(allowed & ~self.wanted)
         self.apart = sorted((np.flatnonzero(part == each) for each in wanted), key=len)[:-1]
@@ -144,7 +145,7 @@ class Planner:
         start = self.land.minimum(origin) if walker is None else self.walkers.places[walker]
         if self.restarts and walker is None and rng.random() < 0.05:
             start = start._replace(cost=math.inf)
-        low = self.cost[: 2 * max(self.goal.lowest, LOW)]
+        low = self.cost[: (2 if self.agreed else 1) * max(self.goal.lowest, LOW)]
         worth = math.inf if keep_all or len(low) == len(self.cost) else low[-1]
         move = "restart" if self.restarts and start.cost == math.inf else "hop"
         attempt = self._attempt(move, origin if move == "hop" and walker is None else 0, 0, start)
@@ -155,8 +156,12 @@ class Planner:
         """Bring together the parts that hold the lowest minima."""
         stakes = np.array([1 + (part < self.goal.lowest).sum() + 5 * (part[0] == 0) for part in self.apart])
         effort = np.array([self.tries[part].sum() for part in self.apart])  # the easy joins come first
-        members = self.apart[self._pick(stakes * self.hope / (10 + effort))]
-        return self._close(members, np.setdiff1d(np.flatnonzero(self.wanted), members))
+        chosen = self._pick(stakes * self.hope / (10 + effort))
+        if chosen not in self._routes:
+            ours = self.apart[chosen]
+            theirs = np.setdiff1d(np.flatnonzero(self.wanted), ours)
+            self._routes[chosen] = Route(ours, theirs, self.outlines, self.parts, self.ids, self.paired)
+        return self._cross(*self._routes[chosen].claim(self.rng), bands=math.inf)
 
     def _lower(self) -> Attempt:
         """Seek a lower way over one of the highest barriers."""
@@ -187,17 +192,20 @@ class Planner:
         key = hash(ours.tobytes()), hash(theirs.tobytes())
         if key not in self._gaps:
             self._gaps[key] = Gap(ours, theirs, self.outlines, self.tries, self.ids, self.paired)
-        at, end, before = self._gaps[key].claim(self.tries, self.rng)
+        return self._cross(*self._gaps[key].claim(self.tries, self.rng), bands)
+
+    def _cross(self, at: int, end: int, before: int, bands: float) -> Attempt:
+        """Search from one minimum towards another, after `before` searches between them."""
         if before > 5:  # the direct ways have been tried
             return self._leave(at)
         attempt, rng = self._from(at, end, "aim"), self.rng
         start, target = attempt.start.weights, self.land.minimum(attempt.target).weights
         width = self.space.distance(target, start)
         narrow = width < 1.5 * attempt.length
-        attempt = attempt._replace(length=min(1.5 * attempt.length, 2 * width))
-        # A band costs as much as three climbs, and does better than they do only across a narrow gap.
+        # A band costs as much as several climbs, and does best across a narrow gap.
         if not before and rng.random() < (0.4 if narrow else 0.15) * bands:
             return attempt._replace(move="band")
+        attempt = attempt._replace(length=min(1.5 * attempt.length, 2 * width))
         if narrow and self.tries[at] == 1:
             return attempt._replace(exits=())
         if isinstance(self.land.surface, Network) and rng.random() < 0.5:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vitalscape.fitting.kernels import EXACT, ROUGH
-from vitalscape.fitting.minimizer import POLISHED
+from vitalscape.fitting.minimizer import SLOWED_DOWN
 from vitalscape.fitting.moves import perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.landscape.database import WALKS
@@ -19,7 +19,7 @@ from vitalscape.landscape.search.saddles import climb
 from vitalscape.landscape.space import Space
 
 HOPS = 6  # the steps of one walk
-_ROUGH_GRADIENT = 2e-5  # by this RMS gradient a descent's cost is nearly final, for half of the work
+PAUSE = 3e-5  # a descent that gains less in a few steps has nearly its final cost, for half of the work
 
 
 class Attempt(NamedTuple):
@@ -62,7 +62,7 @@ def warm_up() -> None:
     """Compile the searches, or load them, so that this is not charged to a time limit."""
     space = Space(Network([[0], [1]], [0, 1], 1), np.zeros(6))
     x = np.ones(space.stretch.size)
-    climb(space.frame, *summits(space.frame, x, -x, x)[0], 1.0, 0)
+    climb(space.frame, *summits(space.frame, x, -x, 1.0)[0], 1.0, 0)
     slide(space.frame, x, x, x, x)
 
 
@@ -76,13 +76,13 @@ def _walk(space: Space, attempt: Attempt, rng: np.random.Generator) -> list[Poin
             start = perturb(surface, here.weights, rng)
         else:
             start = here.weights + space.expand(attempt.length * rng.uniform(-3, 3, here.weights.size))
-        choosy = attempt.worth < math.inf
-        found = space.descend(start, _ROUGH_GRADIENT if choosy else POLISHED)
-        if choosy and found.converged and found.cost < attempt.worth + attempt.temperature:
+        accepted = here.cost + attempt.temperature * rng.exponential()  # Metropolis
+        found = space.descend(start, progress=PAUSE if attempt.worth < math.inf else 0.0)
+        if found.reason == SLOWED_DOWN and found.cost < attempt.worth + 5 * PAUSE * space.unit:
             found = space.descend(found.weights)
-        if found.cost < attempt.worth:
+        if found.converged and found.cost < attempt.worth:
             kept.append(Point(found.cost, found.weights))
-        if found.converged and found.cost < here.cost + attempt.temperature * rng.exponential():  # Metropolis
+        if (found.converged or found.reason == SLOWED_DOWN) and found.cost < accepted:
             here = Point(found.cost, found.weights)
     return [*kept, here]
 
@@ -90,16 +90,16 @@ def _walk(space: Space, attempt: Attempt, rng: np.random.Generator) -> list[Poin
 def _saddles(space: Space, attempt: Attempt, rng: np.random.Generator) -> list[Point]:
     x, stride = space.reduce(attempt.start.weights), attempt.length * rng.uniform(0.15, 0.45)
     if attempt.move == "band":
-        softness = space.surface.packed.softness / space.stretch**2 if space.compiled else np.ones(x.size)
         end = x + space.offset(attempt.end, attempt.start.weights)
-        guesses, settle = summits(space.frame, x, end, softness), 2
+        tops = summits(space.frame, x, end, attempt.length / 5)
+        guesses = [(top, way, min(stride, float(np.linalg.norm(way))), 2) for top, way in tops]
     elif attempt.move == "leap":
         jump = space.across(x, rng.normal(size=x.size))
         jump *= attempt.length * rng.uniform(2, 5) / np.linalg.norm(jump)
-        guesses, settle = [(x + jump, jump)], 2
+        guesses = [(x + jump, jump, stride, 2)]
     else:
-        guesses, settle = [(x, _heading(space, attempt, x, rng))], 0
-    ends = [climb(space.frame, guess, direction, stride, settle) for guess, direction in guesses]
+        guesses = [(x, _heading(space, attempt, x, rng), stride, 0)]
+    ends = [climb(space.frame, *guess) for guess in guesses]
     return [Point(cost * space.unit, space.expand(end)) for end, cost in ends if np.isfinite(cost)]
 
 

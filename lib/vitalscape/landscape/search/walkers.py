@@ -21,11 +21,11 @@ class Walkers:
         self._turn = 0
 
     def choose(self, narrowed: float) -> int:
-        """The next walker to move, from all of them when `narrowed` is 0 down to the best two at 1."""
+        """The next walker to move, from all of them when `narrowed` is 0 down to the best alone near 1."""
         self._turn += 1
         if self._turn <= WALKERS:
             return self._turn - 1
-        left = round(WALKERS * (2 / WALKERS) ** min(narrowed, 1))
+        left = round(WALKERS * (1 / WALKERS) ** min(narrowed, 1))
         return int(np.argsort(self.best, kind="stable")[self._turn % left])
 
     def move(self, walks: list[tuple[int, list[Point]]]) -> None:
