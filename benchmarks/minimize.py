@@ -204,8 +204,10 @@ def fastest_solver(surface: vs.Quadratic, cost: float, patience: float, repeats:
     """scikit-learn's quickest way to `cost`, given just the iterations that it needs, within `patience` s."""
 
     def solve(solver: str, iterations: int) -> np.ndarray:
-        C = 1 / (surface.penalty * len(surface.y))
-        model = LogisticRegression(C=C, fit_intercept=False, solver=solver, tol=1e-14, max_iter=iterations)
+        alpha = surface.penalty * len(surface.y)
+        model = LogisticRegression(
+            alpha=alpha, fit_intercept=False, solver=solver, tol=1e-14, max_iter=iterations
+        )
         return model.fit(surface.terms(surface.X).T, surface.y).coef_[0]
 
     best = "none within", patience

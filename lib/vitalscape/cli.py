@@ -10,6 +10,9 @@ from pathlib import Path
 import vitalscape
 from vitalscape.errors import VitalscapeError
 from vitalscape.storage import data_dir, located, project_dir
+lazy from vitalscape.report.running import runner
+lazy from vitalscape.report.running.project import init
+lazy from vitalscape.report.tables import write_csv
 
 SOURCE_HELP = "simulated, challenge-2012, or a folder or file of your own"
 
@@ -66,8 +69,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from vitalscape.report.running import runner
-
     given = {name: getattr(options, name) for name in runner.COMMON if getattr(options, name) is not None}
     given |= dict(options.p)
     if given.get("data", "simulated") != "simulated":
@@ -76,16 +77,12 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _init(options: argparse.Namespace) -> None:
-    from vitalscape.report.running.project import init
-
     init(options.folder)
     print(f"The notebooks are in {options.folder / 'notebooks'}.")
     print(f"In {options.folder}, run `vitalscape run` for the reports or `jupyter lab` to edit them.")
 
 
 def _predict(options: argparse.Namespace) -> None:
-    from vitalscape.report.tables import write_csv
-
     if options.out and options.out.exists():
         raise VitalscapeError(f"{options.out} already exists. Remove it, or choose another name.")
     model = vitalscape.RiskModel.load(options.model)

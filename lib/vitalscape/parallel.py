@@ -12,11 +12,16 @@ from threading import Thread
 from typing import Any
 
 from threadpoolctl import threadpool_limits
+lazy import joblib
+lazy from joblib.externals.loky import ProcessPoolExecutor
 
 from vitalscape.checks import whole_number
 from vitalscape.errors import VitalscapeError
 
 Run = Callable[[Callable[[Any, Any], Any], Iterable[Any]], Iterator[tuple[Any, Any]]]
+
+# glibc would otherwise return each fit's arrays to the system, and fetch them again page by page.
+KEEP_MEMORY = dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(2**25))
 
 _shared: Any = None  # set only in a worker process
 
@@ -43,8 +48,6 @@ def capacity(workers: int | None = None, client: Any = None) -> int:
             return max(1, sum(live.nthreads().values()))
     if workers:
         return whole_number(workers, "workers", 1)
-    import joblib  # slow to import
-
     return joblib.cpu_count()  # no more than a batch system's share, or a container's quota
 
 
@@ -82,12 +85,9 @@ def _threads(shared: Any, width: int) -> Iterator[Run]:
 @contextmanager
 def _processes(shared: Any, width: int) -> Iterator[Run]:
     # Unlike the standard library's, this pool neither forks nor runs the user's script again.
-    from joblib.externals.loky import ProcessPoolExecutor
-
     lifeline, held = Pipe(duplex=False)
     one_thread = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"], "1")
-    # glibc would otherwise return each fit's arrays to the system, and fetch them again page by page.
-    env = one_thread | dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(2**25))
+    env = one_thread | KEEP_MEMORY
     executor = ProcessPoolExecutor(width, initializer=_start, initargs=(shared, lifeline), env=env)
     with lifeline, held:
         try:

@@ -64,7 +64,7 @@ def test_the_quadratic_fit_is_scikit_learns_logistic_regression(rows, inputs):
     X, y = table(rows, inputs)
     surface = vs.Quadratic(X, y, 1e-5)
     found = vs.minimize(surface, tolerance=POLISHED)
-    peer = LogisticRegression(C=1e5 / rows, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    peer = LogisticRegression(alpha=1e-5 * rows, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
     terms = surface.terms(X).T
     assert surface.predict(found.weights, X) == pytest.approx(
         peer.fit(terms, y).predict_proba(terms)[:, 1], abs=1e-6

@@ -93,9 +93,7 @@ def test_ends_are_those_of_steepest_descent(network, explored):
 
 def test_a_band_bends_to_pass_near_the_saddle(surfaces):
     # The straight line between these two minima passes 0.7 from the saddle.
-    guesses = summits(
-        surfaces["mueller-brown"], np.array([-0.558, 1.442]), np.array([0.623, 0.028]), np.ones(2)
-    )
+    guesses = summits(surfaces["mueller-brown"], np.array([-0.558, 1.442]), np.array([0.623, 0.028]), 0.1)
     assert min(np.linalg.norm(image - [-0.822, 0.624]) for image, _ in guesses) < 0.2
 
 

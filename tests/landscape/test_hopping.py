@@ -37,13 +37,26 @@ def test_the_reference_problem_has_the_minima_that_gmin_finds(real_data):
 
 def test_minima_are_polished_distinct_and_repeatable():
     network = noisy_network(3, 3)
-    minima = hop(network, 60, seed=1).minima
-    assert len(minima) > 10
-    for each in minima:
+    minima, kept = vs.basin_hop(network, 60, seed=1).minima, hop(network, 60, seed=1).minima
+    assert len(minima) > 10 and len(kept) < len(minima)
+    for each in [*minima.itertuples(), *kept]:
         assert np.sqrt(np.mean(network.gradient(each.weights) ** 2)) < 1e-10
         assert np.linalg.eigvalsh(network.hessian(each.weights))[0] > 0
-    assert np.diff([each.cost for each in minima]).min() > 1e-9
-    assert [each.cost for each in hop(network, 60, seed=1).minima] == [each.cost for each in minima]
+    assert np.diff(minima.cost).min() > 1e-9
+    assert list(vs.basin_hop(network, 60, seed=1).minima.cost) == list(minima.cost)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leaving_descents_unfinished_loses_neither_the_lowest_cost_nor_the_best_score(seed):
+    network, new = noisy_network(2, 3), np.random.default_rng(1).normal(size=(500, 2))
+
+    def score(weights):
+        return np.corrcoef(network.logit(weights, new), new[:, 0])[0, 1]
+
+    every, hops = vs.basin_hop(network, 400, seed).minima, hop(network, 400, seed, score)
+    assert len(hops.minima) < len(every)
+    assert hops.minima[0].cost == pytest.approx(every.cost.min(), abs=1e-9)
+    assert max(hops.scores) == pytest.approx(max(map(score, every.weights)), abs=1e-6)
 
 
 def test_distinct_minima_of_equal_cost_are_all_kept():
@@ -59,7 +72,7 @@ def test_a_cold_walk_cannot_climb_where_a_hot_one_can():
         gradient=lambda w: 0.1 * w + 2 * np.pi * np.sin(2 * np.pi * w),
         hessian=lambda w: np.diag(0.1 + 4 * np.pi**2 * np.cos(2 * np.pi * w)),
     )
-    cold, hot = (len(hop(stairs, 200, w0=[0.0], temperature=each).minima) for each in (1e-6, 100))
+    cold, hot = (len(vs.basin_hop(stairs, 200, w0=[0.0], temperature=each).minima) for each in (1e-6, 100))
     assert cold == 3
     assert hot > 6
 

@@ -14,7 +14,9 @@ import vitalscape as vs
 from vitalscape.cli import main
 from vitalscape.cohort import prepared
 from vitalscape.report.rendering import linked
+from vitalscape.report.running.freshness import Record
 from vitalscape.report.running.kernel import masked
+from vitalscape.storage import data_dir
 
 pytestmark = pytest.mark.xdist_group("runner")
 
@@ -228,3 +230,31 @@ def test_predict_writes_the_models_risks_under_data_and_overwrites_nothing(proje
 
     assert main(["predict", "model.npz", "--data", "ward", "--out", "ward/stays.parquet"]) == 1
     assert "already exists" in capsys.readouterr().err
+
+
+def test_a_report_is_made_again_only_when_something_behind_it_changes(project, capsys):
+    def ran(*more):
+        assert main(["run", "01", "--data", "cohort", *more]) == 0
+        return "[1/1]" in capsys.readouterr().out
+
+    cohort = vs.load("simulated", size=300)
+    prepared.save(cohort, project / "cohort")
+    assert ran() and not ran()
+    assert ran("-p", "hours", "24")
+    prepared.save(
+        replace(cohort, stays=cohort.stays.assign(died=1 - cohort.stays["died"])), project / "cohort"
+    )
+    assert ran("-p", "hours", "24") and not ran("-p", "hours", "24")
+    (project / "reports" / "01_prepare.html").unlink()
+    assert ran("-p", "hours", "24")
+
+
+def test_a_report_is_out_of_date_once_the_model_that_it_saved_is_gone(project):
+    record = Record(executed := project / "06.ipynb", "the same")
+    model = data_dir("models") / "model.npz"
+    for file in executed, executed.with_suffix(".html"), model:
+        file.write_text("made")
+    record.keep()
+    assert Record(executed, "the same").holds()
+    model.unlink()
+    assert not Record(executed, "the same").holds()

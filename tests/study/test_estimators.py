@@ -25,7 +25,7 @@ def test_scikit_learn_checks(estimator, check):
 
 def test_quadratic_equals_logistic_regression_on_products(rings):
     X, y = rings
-    peer = LogisticRegression(C=1 / (1e-3 * len(y)), fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    peer = LogisticRegression(alpha=1e-3 * len(y), fit_intercept=False, solver="newton-cholesky", tol=1e-12)
     expected = make_pipeline(StandardScaler(), PolynomialFeatures(2), peer).fit(X, y).predict_proba(X)
     np.testing.assert_allclose(vs.QuadraticClassifier(1e-3).fit(X, y).predict_proba(X), expected, atol=1e-4)
 

@@ -55,7 +55,7 @@ def test_the_slopes_interval_equals_that_of_refitting_each_resample(known):
     y, odds = known[0].event[:500], known[1][:500]
     evaluation = Evaluation(y, np.arange(500), resamples=60)
     weights = np.array([evaluation.bootstrap.total(row) for row in np.eye(500)]).T
-    slopes = [LogisticRegression(C=1e9).fit(odds[:, None], y, each).coef_.item() for each in weights]
+    slopes = [LogisticRegression(alpha=1e-9).fit(odds[:, None], y, each).coef_.item() for each in weights]
     expected = [slopes[0], *np.percentile(slopes[1:], [2.5, 97.5])]
     assert Estimate.at(evaluation.calibration(expit(odds)), "slope") == pytest.approx(expected, abs=0.04)
 

@@ -48,7 +48,7 @@ def by_hand(X, stays):
     """Out-of-fold risks, each site's AUC, and the score on which to choose for it."""
     y, site, risks = stays["died"], stays["site"], {}
     for pair in combinations(range(5), 2):
-        peer = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-10)
+        peer = LogisticRegression(alpha=1e-9, solver="newton-cholesky", tol=1e-10)
         model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), peer)
         risk = model.fit(X[~site.isin(pair)], y[~site.isin(pair)]).predict_proba(X)[:, 1]
         risks[pair] = risks[pair[::-1]] = pd.Series(risk, X.index)
@@ -233,7 +233,7 @@ def test_adjusted_odds_ratios_agree_with_scikit_learn(made):
         .join(cohort.stays["age"])
         .join(pd.get_dummies(cohort.stays["ward"])[["y", "z"]])
     )
-    peer = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12).fit(X, cohort.stays["died"])
+    peer = LogisticRegression(alpha=1e-12, solver="newton-cholesky", tol=1e-12).fit(X, cohort.stays["died"])
     found = vs.odds_ratios(cohort, "a", base=["ward", "age"])
     assert list(found.index) == ["a", "age", "ward: y", "ward: z"]
     np.testing.assert_allclose(found["odds_ratio"], np.exp(peer.coef_[0]), rtol=1e-4)
@@ -259,7 +259,7 @@ def test_quick_minima_are_the_models_own():
     X = rng.normal(size=(400, 12)) + rng.normal(size=(400, 1))
     y = (X[:, 0] * X[:, 1] + X[:, 2] + rng.logistic(size=400) > 1).astype(float)
     network, quadratic = vs.Network(X, y, 3, 0.005), vs.Quadratic(X, y, 0.005)
-    for weights, cost in quick.network_minima(X.T, y, 3, 0.005, 3, rng):
+    for weights, cost in quick.network_minima(vs.Network(X, y, 3), X.T, y, 0.005, 3, rng):
         assert network.cost(weights) == pytest.approx(cost)
         assert np.sqrt(np.mean(network.gradient(weights) ** 2)) < 1e-4
     for weights, cost in (

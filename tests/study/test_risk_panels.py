@@ -84,7 +84,7 @@ def test_recalibration_is_the_most_likely_line_and_leaves_the_model_alone(panel,
     after, died = local.predict(away).dropna(), stays["died"][before.index]
     assert after.mean() == pytest.approx(died.mean(), abs=1e-5)
     x = logit(before.to_numpy())[:, None]
-    expected = LogisticRegression(C=1e9, tol=1e-9).fit(x, died).coef_.item() if slope else 1
+    expected = LogisticRegression(alpha=1e-9, tol=1e-9).fit(x, died).coef_.item() if slope else 1
     assert np.polyfit(x[:, 0], logit(after), 1)[0] == pytest.approx(expected, abs=1e-3)
     assert (local.recalibrated_on, panel.recalibrated_on, local.training) == ("Elsewhere", "", panel.training)
     assert panel.predict(away).dropna().equals(before)

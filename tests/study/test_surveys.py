@@ -61,8 +61,8 @@ def test_the_quadratic_fit_on_one_split_agrees_with_scikit_learn(cohort, protoco
     settings = {"windows": "1", "models": "quadratic", "protocol": protocol, "split": split, "penalty": 1e-5}
     row = survey(cohort, NAMES[:2], **settings).iloc[0]
     problem, terms = vs.prepare(cohort, NAMES[:2], protocol=protocol), PolynomialFeatures(2)
-    strength = 1 / (1e-5 * len(problem.train.y))
-    peer = LogisticRegression(C=strength, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    strength = 1e-5 * len(problem.train.y)
+    peer = LogisticRegression(alpha=strength, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
     peer.fit(terms.fit_transform(problem.train.X), problem.train.y)
     expected = roc_auc_score(problem.test.y, peer.decision_function(terms.transform(problem.test.X)))
     assert row["test_auc"] == pytest.approx(expected, abs=1e-6)

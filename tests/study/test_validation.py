@@ -114,7 +114,7 @@ def test_the_line_equals_independent_fits():
     rng = np.random.default_rng(0)
     risk = expit(rng.normal(-2, 2, 500))
     y = rng.random(500) < risk**1.5
-    peer = LogisticRegression(C=1e12, tol=1e-10).fit(logit(risk)[:, None], y)
+    peer = LogisticRegression(alpha=1e-12, tol=1e-10).fit(logit(risk)[:, None], y)
     assert calibration_line(y, risk) == pytest.approx([peer.intercept_[0], peer.coef_[0, 0]], abs=1e-4)
     assert recalibrated(risk, calibration_line(y, risk, slope=False)).sum() == pytest.approx(y.sum())
 

@@ -19,6 +19,11 @@ from vitalscape.cohort.sources import simulated
 from vitalscape.cohort.sources.challenges import download
 from vitalscape.errors import VitalscapeError, unknown
 from vitalscape.storage import data_dir, existing
+lazy from vitalscape.cohort.sources import yaib
+lazy from vitalscape.cohort.sources.challenges import challenge2012, challenge2019
+lazy from vitalscape.cohort.sources.mimic import meds
+lazy from vitalscape.cohort.sources.mimic import reader as mimic
+lazy from vitalscape.cohort.sources.tables import reader as tables
 
 NAMES = ("simulated", "challenge-2012")
 OPTIONS = ("size", "seed", "sets", "outcomes", "mapping")
@@ -64,7 +69,6 @@ def load(
         return _unchanged(source, options, catalogue)
     entries = read_catalogue(catalogue)
     if not isinstance(source, str | Path):
-        *_, tables = _readers()
         return _read(tables, source, entries, options)
     name = source.lower() if isinstance(source, str) else None
     if name == "simulated":
@@ -86,14 +90,7 @@ def _readers() -> Iterator[ModuleType]:
 
     Each has `files(path, **options)`, empty for a path not of its kind, and `read(path, catalogue, ...)`.
     """
-    from vitalscape.cohort.sources import yaib
-    from vitalscape.cohort.sources.challenges import challenge2012, challenge2019
-
     yield from (challenge2012, challenge2019, yaib)
-    from vitalscape.cohort.sources.mimic import meds
-    from vitalscape.cohort.sources.mimic import reader as mimic
-    from vitalscape.cohort.sources.tables import reader as tables
-
     yield from (mimic, meds, tables)
 
 

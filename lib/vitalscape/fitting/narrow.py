@@ -14,8 +14,10 @@ from vitalscape.fitting.tiles import CHUNK, TRIANGLE, add_products, room, zero_t
 
 
 @compiled
-def _derivatives(rows: np.ndarray, b: np.ndarray, penalty: float) -> tuple[float, np.ndarray, np.ndarray]:
-    """The cost, its gradient, and the lower triangle of its Hessian."""
+def _derivatives(
+    rows: np.ndarray, b: np.ndarray, penalty: float, curved: bool
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The cost, its gradient, and if `curved` the lower triangle of its Hessian."""
     n, w = b.size, b.astype(rows.dtype)
     blocks = rows.size * rows.itemsize // simd.BLOCK_BYTES // (n + 2)
     scaled, tiles = room(n, 4, rows), zero_tiles(n, n)
@@ -30,11 +32,14 @@ def _derivatives(rows: np.ndarray, b: np.ndarray, penalty: float) -> tuple[float
                 logit = logit + w[k] * load(rows, at + k)
             losses, residual, curvature = cross_entropy(logit, load(rows, at + n), load(rows, at + n + 1))
             add_to(sums, n, losses, fill(losses, 1.0))
-            root = simd.sqrt(curvature)
             for k in range(n):
                 add_to(sums, k, residual, load(rows, at + k))
-                store(scaled, k * CHUNK + block, root * load(rows, at + k))
-        add_products(scaled, scaled, count, tiles, TRIANGLE)
+            if curved:
+                root = simd.sqrt(curvature)
+                for k in range(n):
+                    store(scaled, k * CHUNK + block, root * load(rows, at + k))
+        if curved:
+            add_products(scaled, scaled, count, tiles, TRIANGLE)
         cost += total(load_register(sums, n))
         for k in range(n):
             gradient[k] += total(load_register(sums, k))
@@ -52,16 +57,19 @@ def fit_narrow(
     rows: np.ndarray, b: np.ndarray, penalty: float, tolerance: float, budget: int
 ) -> tuple[np.ndarray, float, float, int, int]:
     """`newton.fit_logistic` from b, on blocks of the terms, the shares and the events."""
-    cost, gradient, hessian = _derivatives(rows, b, penalty)
-    used, step = 1, None
+    cost, gradient, hessian = _derivatives(rows, b, penalty, True)
+    used, step, last_fall = 1, None, math.inf
     while (length := math.sqrt(gradient @ gradient)) >= tolerance and used < budget:
         if step is None:
             step = -dposv(hessian, gradient, lower=True)[1]
         if not (fall := -gradient @ step) > 0:
             return b, cost, length, used, STALLED
-        trial, used = _derivatives(rows, b + step, penalty), used + 1
-        if trial[0] < cost - 1e-4 * fall or abs(trial[1] @ step) < 0.1 * fall:  # slopes see through rounding
-            b, (cost, gradient, hessian), step = b + step, trial, None
+        curved = fall > 1e-3 or fall > 0.1 * last_fall  # near the end, an earlier Hessian will do
+        trial, used = _derivatives(rows, b + step, penalty, bool(curved)), used + 1
+        # Where rounding hides the change in cost, the slope tells.
+        if trial[0] < cost - 1e-4 * fall or -fall < trial[1] @ step < 0.1 * fall:
+            cost, gradient, hessian = *trial[:2], trial[2] if curved else hessian
+            b, step, last_fall = b + step, None, fall
         else:
-            step = step / 3
+            step, last_fall = step / 3, 0.0
     return b, cost, length, used, CONVERGED if length < tolerance else OUT_OF_EVALUATIONS

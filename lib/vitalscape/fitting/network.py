@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.optimize import linear_sum_assignment
 
 from vitalscape.checks import whole_number
 from vitalscape.errors import VitalscapeError
@@ -62,11 +63,19 @@ class Network(Model):
 
     @cached_property
     def packed(self) -> kernels.PackedNetwork:
+        return pack(self._table(np.float64), self._spread.clip(0), self.hidden, self.penalty)
+
+    def briefly_packed(self) -> kernels.PackedNetwork:
+        """For one short descent in float32, which would not repay the making of `packed`."""
+        return pack(self._table(np.float32), self._spread.clip(0), self.hidden, self.penalty, turns=0)
+
+    def _table(self, dtype: type) -> np.ndarray:
         rows, share, events = self.merged_rows(at_most=0.97)
-        table = np.pad(self._rotation[:-1].T, ((0, 2), (0, 0))) @ rows.T  # filled in place: it may be large
-        table[:-2] += self._rotation[-1:].T
+        turning = np.pad(self._rotation[:-1].T, ((0, 2), (0, 0))).astype(dtype)
+        table = turning @ rows.T.astype(dtype, copy=False)  # filled in place, as it may be large
+        table[:-2] += self._rotation[-1:].T.astype(dtype)
         table[-2], table[-1] = share, events
-        return pack(table, self._spread.clip(0), self.hidden, self.penalty)
+        return table
 
     @cached_property
     def per_sd(self) -> np.ndarray:
@@ -181,8 +190,6 @@ class Network(Model):
 
     def align(self, w: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Of the images of w under swapping nodes and flipping their signs, the nearest to `reference`."""
-        from scipy.optimize import linear_sum_assignment
-
         nodes, biases = self.unpack(w)
         overlap = self.unpack(reference)[0] * self._gain**2 @ nodes.T
         places, chosen = linear_sum_assignment(np.abs(overlap), maximize=True)

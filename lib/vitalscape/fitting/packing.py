@@ -6,31 +6,38 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vitalscape.fitting import simd
+from vitalscape.fitting.compiling import compiled
 from vitalscape.fitting.kernels import PackedNetwork
 
 _TURNS = 5  # samples, which are used in turn
 _FEWEST, _MOST_EACH = 256, 60  # rows in a sample; the most is for each coordinate
 
 
-def pack(table: np.ndarray, spread: np.ndarray, hidden: int, penalty: float) -> PackedNetwork:
+def pack(
+    table: np.ndarray, spread: np.ndarray, hidden: int, penalty: float, turns: int = _TURNS
+) -> PackedNetwork:
     """`table` has a row for each of the kernels' columns, whose mean squares are `spread`; then the shares.
 
-    Those are each case's share of all stays, and its share that had the event.
+    Those are each case's share of all stays, and its share that had the event. A table in float32 serves
+    only a descent with a `progress`. With no `turns`, or samples, a descent is plain BFGS.
     """
     columns, cases = len(spread), table.shape[1]
     stiffness = np.append(np.tile(spread, hidden), np.ones(hidden + 1))
     size = math.ceil(max(_FEWEST, min(cases / _TURNS, _MOST_EACH * stiffness.size)) / 64) * 64
     single = in_blocks(np.float32, table)
-    samples = single if cases < 2 * size else in_blocks(np.float32, _sampled(table, spread, size))
+    if turns and cases >= 2 * size:
+        samples = in_blocks(np.float32, _sampled(table, spread, size, turns)).reshape(turns, -1)
+    else:
+        samples, size = single.reshape(1, -1), cases
     return PackedNetwork(
         single,
-        in_blocks(np.float64, table),
-        samples.reshape(1 if samples is single else _TURNS, -1),
+        in_blocks(np.float64, table) if table.dtype == np.float64 else np.empty(0),
+        samples,
         hidden,
         columns,
         penalty,
         1 / (0.05 * stiffness + 1e-3 + 2 * penalty),  # the floor keeps rare directions from swinging
-        _period(hidden, columns, cases, cases if samples is single else size),
+        _period(hidden, columns, cases, size) if turns else 0,
     )
 
 
@@ -48,19 +55,33 @@ def in_blocks(dtype: DTypeLike, *tables: np.ndarray) -> np.ndarray:
     return flat
 
 
-def _sampled(table: np.ndarray, spread: np.ndarray, size: int) -> np.ndarray:
-    """`_TURNS` samples side by side, each weighted to stand for all cases.
+@compiled
+def _sampled(table: np.ndarray, spread: np.ndarray, size: int, turns: int) -> np.ndarray:
+    """Samples side by side, each weighted to stand for all cases.
 
     An outlying case is the likelier to be drawn, as it may be all that a saturated node still feels.
     """
-    leverage = np.einsum("ij,ij,i->j", table[:-2], table[:-2], 1 / (spread + 1e-3)) / len(spread)
-    chance = table[-2] * (0.3 + leverage)
-    chance = np.minimum(chance, chance.sum() / size)
-    reach = chance.cumsum()
-    marks = np.arange(size) + (np.arange(_TURNS)[:, None] + 0.5) / _TURNS
-    drawn = reach.searchsorted(marks.ravel() * (reach[-1] / size))
-    samples = table.take(drawn, axis=1)
-    samples[-2:] *= reach[-1] / size / chance[drawn]
+    columns, cases = spread.size, table.shape[1]
+    chance = np.full(cases, 0.3)
+    for k in range(columns):
+        weight = 1 / (spread[k] + 1e-3) / columns
+        for i in range(cases):
+            chance[i] += weight * table[k, i] * table[k, i]
+    most = whole = 0.0
+    for i in range(cases):
+        chance[i] *= table[columns, i]
+        most += chance[i] / size
+    for i in range(cases):
+        chance[i] = min(chance[i], most)
+        whole += chance[i]
+    samples, i, reach = np.empty((columns + 2, turns * size), np.float32), 0, chance[0]
+    for draw in range(turns * size):  # at even steps through the chances, and dealt to the samples in turn
+        while reach < (draw + 0.5) * whole / (turns * size) and i < cases - 1:
+            i += 1
+            reach += chance[i]
+        at, weight = draw % turns * size + draw // turns, whole / size / chance[i]
+        for k in range(columns + 2):
+            samples[k, at] = table[k, i] * (1.0 if k < columns else weight)
     return samples
 
 

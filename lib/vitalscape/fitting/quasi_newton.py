@@ -160,7 +160,7 @@ def bfgs(
     """Move x downhill until the gradient's length is below `tolerance`, within about `budget` evaluations.
 
     `softness` guesses the inverse Hessian's diagonal. The descent starts in float32 and ends in float64.
-    With a `progress`, it ends as soon as a few steps lower the cost by less, and may never leave float32.
+    With a `progress`, it ends as soon as a few steps lower the cost by less, and need not leave float32.
     Returns the cost and the gradient's length, the evaluations used and why it stopped.
     """
     n, dense = x.size, x.size <= _DENSE_UP_TO
@@ -184,9 +184,11 @@ def bfgs(
                 if dense:
                     inverse[(i // LANES * n + i) * LANES + i % LANES] = softness[i]
         length = math.sqrt(dot(g, g))
-        if progress and (recent[steps % _WATCHED] - cost < progress or used >= budget):
+        if length < tolerance and confirmed:
+            break
+        if progress and (recent[steps % _WATCHED] - cost < progress or length < tolerance or used >= budget):
             return cost, length, used, SLOWED
-        if (length < tolerance and confirmed) or used >= budget:
+        if used >= budget:
             break
         exact |= length < max(tolerance, _SINGLE_GRADIENT * math.sqrt(n))
         if period and steps >= due:
@@ -208,6 +210,8 @@ def bfgs(
             if step == tried or missed:
                 break
         if step != tried and not missed:
+            if progress:
+                return cost, length, used, SLOWED
             stalls, exact, afresh, due, moved = stalls + 1, EXACT, True, steps + 1, math.inf
             continue
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.linalg import eigh
 
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.custom import Custom, declares, is_built_in
@@ -151,8 +152,6 @@ class Space:
 
     def downhill(self, matrix: np.ndarray) -> tuple[float, np.ndarray]:
         """The lowest true curvature for the frame's Hessian, in its units of cost, and its mode in x."""
-        from scipy.linalg import eigh
-
         true = matrix / np.outer(self.stretch, self.stretch)
         curvature, mode = eigh(true, subset_by_index=(0, 0), check_finite=False)
         return float(curvature[0]), mode[:, 0] / self.stretch

@@ -8,8 +8,10 @@ import numpy as np
 
 from vitalscape.fitting import quick
 from vitalscape.fitting.logistic import Logistic
+from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
-from vitalscape.study.evaluation.metrics import Z95, Estimate, auc, auc_influence
+from vitalscape.fitting.surface import sigmoid
+from vitalscape.study.evaluation.metrics import Z95, Estimate, auc_influence, outscoring
 from vitalscape.study.features import Dataset, Scaled
 from vitalscape.study.folds import Folds
 from vitalscape.study.inputs import window_hours
@@ -19,7 +21,7 @@ MINIMA = 10  # in one round of a network's fit, however few the training sets
 # Folds share their training patients, so a cross-validated AUC varies more than its plain standard error
 # says (Bates, Hastie & Tibshirani 2023). This is the ratio for a shuffled outcome, where it is largest.
 WIDENING = 1.35
-_WIDE = 10  # inputs from which the quadratic model is quicker without its Hessian
+_WIDE = 9  # inputs from which the quadratic model is quicker without its Hessian
 
 
 class Member(NamedTuple):
@@ -85,11 +87,12 @@ class Fitted:
         """Test folds x cells: a cell's AUC by the members that saw neither, and its stays; or 0 and 0."""
         aucs, sizes = np.zeros((2, len(self.folds.tests), len(self.folds.rows)))
         for cell, rows in enumerate(self.folds.rows):
-            outcomes = y[rows]
-            for fold, test in enumerate(self.folds.tests.values() if _has_both(outcomes) else ()):
+            events, others = np.flatnonzero(y[rows]), np.flatnonzero(y[rows] == 0)
+            for fold, test in enumerate(self.folds.tests.values() if events.size and others.size else ()):
                 if cell not in test and self.folds.blind_to((*test, cell)):
                     risk, sizes[fold, cell] = self.risk(cell, test), len(rows)
-                    aucs[fold, cell] = math.nan if np.isnan(risk[0]) else auc(outcomes, risk)
+                    fitted = not np.isnan(risk[0])
+                    aucs[fold, cell] = outscoring(risk[events], risk[others]) if fitted else math.nan
         return aucs, sizes
 
     def scores(self, data: Dataset) -> tuple[Scored, np.ndarray]:
@@ -111,15 +114,15 @@ def fitted(data: Dataset, job: Job) -> Fitted:
     """Descend inside each training set, on inputs filled and scaled by its own stays alone."""
     folds, inputs = data.folds[job.split], data.scaled(job.items, job.window, job.split)
     width = sum(len(each[0].train) for each in inputs)
-    damping = damping_of(job.model, job.window, len(inputs) - 1, width)[:, None]
+    damping = damping_of(job.model, job.window, len(inputs) - 1, width)[:, None].astype(np.float32)
     shape = shape_of(job.model, width, job.hidden)
     starts = job.rounds * math.ceil(MINIMA / len(folds.members))
 
     def member(at: int, parts: tuple[Scaled, ...]) -> Member:
         train, y = np.concatenate([each.train for each in parts]) * damping, data.y[folds.training[at]]
-        if job.model == "network":
+        if isinstance(shape, Network):
             rng = np.random.default_rng([job.seed, at])
-            minima = quick.network_minima(train, y, job.hidden, job.penalty, starts, rng)
+            minima = quick.network_minima(shape, train, y, job.penalty, starts, rng)
         elif job.model == "quadratic" and width >= _WIDE:
             minima = [quick.wide_minimum(train, y, job.penalty)]
         else:
@@ -127,7 +130,8 @@ def fitted(data: Dataset, job: Job) -> Fitted:
             minima = [quick.convex_minimum(terms, y, job.penalty)]
         weights, costs = map(list, zip(*minima, strict=True))
         unseen, cells = np.concatenate([each.unseen for each in parts]) * damping, folds.unseen(at)
-        risk = sum(shape.predict(each, unseen.T) for each in weights) / len(weights)
+        logit = shape.logits_of(unseen.T.astype(float))
+        risk = sum(sigmoid(logit(each)) for each in weights) / len(weights)
         by_cell = np.split(risk, np.cumsum([len(folds.rows[cell]) for cell in cells[:-1]]))
         return Member(weights, sum(costs) / len(costs), dict(zip(cells, by_cell, strict=True)))
 

@@ -48,7 +48,8 @@ def slide(
         ratio = time / last_time if time < 3 * last_time else 0.0  # past that, only Euler's formula is stable
         anchor, pull = plus(x, ratio**2 / (1 + 2 * ratio), step), (1 + 2 * ratio) / (1 + ratio) / time
         distance = norm(plus(x, -1.0, saddle))
-        end, cost, g, fine = relax(frame, x, matrix, nowhere, anchor, scaled(pull, metric), distance, exact)
+        pulls = scaled(pull, metric)
+        end, cost, g, fine = relax(frame, x, matrix, nowhere, anchor, pulls, distance, 2.0, exact)
         if math.isnan(cost) or (exact and norm(g) < TOLERANCE):
             return end
         if norm(plus(end, -1.0, known)) < ARRIVED * distance:

@@ -202,8 +202,8 @@ class Planner:
         start, target = attempt.start.weights, self.land.minimum(attempt.target).weights
         width = self.space.distance(target, start)
         narrow = width < 1.5 * attempt.length
-        # A band costs as much as several climbs, and does best across a narrow gap.
-        if not before and rng.random() < (0.4 if narrow else 0.15) * bands:
+        # A band costs as much as ten climbs, and more across a wide gap.
+        if not before and rng.random() < (0.15 if narrow else 0.02) * bands:
             return attempt._replace(move="band")
         attempt = attempt._replace(length=min(1.5 * attempt.length, 2 * width))
         if narrow and self.tries[at] == 1:

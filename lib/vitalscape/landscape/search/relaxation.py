@@ -38,12 +38,14 @@ def relax(
     anchor: np.ndarray,
     pull: np.ndarray,
     reach: float,
+    leeway: float,
     exact: bool,
 ) -> tuple[np.ndarray, float, np.ndarray, bool]:
     """Lower cost + sum(pull * (x - anchor)^2) / 2, at right angles to `normal` (a unit vector, or zero).
 
-    `matrix`, the Hessian of the cost, is updated in place. No step is longer than `reach`. Returns the point,
-    its cost and gradient, and whether what follows needs float64.
+    `matrix`, the Hessian of the cost, is updated in place. No step is longer than `reach`. It ends once
+    the gradient is under `leeway` times the rest of it, which the caller deals with. Returns the point, its
+    cost and gradient, and whether what follows needs float64.
     """
     g, factor = np.empty(x.size), room_for_factor(x.size)
     turned = times(matrix, normal)  # cut `normal` off from the other directions, with a curvature of one
@@ -66,11 +68,8 @@ def relax(
         x, before = plus(x, 1.0, move), residual
         cost = evaluate(frame, x, g, exact)
         residual = plus(plus(g, -dot(g, normal), normal), 1.0, product(pull, plus(x, -1.0, anchor)))
-        # Enough once the rest of the gradient, which the caller deals with, is about as large.
-        if (
-            norm(residual)
-            < 2 * norm(plus(g, -1.0, residual)) + (TOLERANCE if exact else _SINGLE_GRADIENT) / 10
-        ):
+        floor = (TOLERANCE if exact else _SINGLE_GRADIENT) / 10
+        if norm(residual) < leeway * norm(plus(g, -1.0, residual)) + floor:
             break
         change, expected = plus(residual, -1.0, before), times(matrix, move)
         if dot(move, change) > 0 and dot(move, expected) > 0:  # BFGS

@@ -73,7 +73,8 @@ def climb(
         else:
             reach = min(stride, 1.2 * reach)
         previous = move
-        x, cost, g, exact = relax(frame, plus(x, 1.0, move), matrix, direction, x, free, 1.5 * stride, exact)
+        moved = plus(x, 1.0, move)
+        x, cost, g, exact = relax(frame, moved, matrix, direction, x, free, 0.7 * stride, 5.0, exact)
         if math.isnan(cost) or dragged > MOST_DRAGGED:
             break
     return x, math.nan

@@ -19,6 +19,7 @@ import yaml
 
 from vitalscape.errors import VitalscapeError, unknown
 from vitalscape.storage import existing
+lazy from vitalscape.study import inputs
 
 DECLARED = "# Settings"  # how a parameters cell begins
 INJECTED = "# Parameters\n"  # how papermill begins the cell that it adds
@@ -89,23 +90,19 @@ def checked(parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> di
     """Those of `given` that are `parameters`, converted."""
     values = {name: each.convert(given[name]) for name, each in parameters.items() if name in given}
     hours = values.get("hours", parameters["hours"].default if "hours" in parameters else None)
-    for window in _items_of_kind("window", parameters, values):
-        from vitalscape.study.inputs import window_hours
-
-        window_hours(window, hours or 48)
+    for window in items_of_kind("window", parameters, values):
+        inputs.window_hours(window, hours or 48)
     return values
 
 
 def check_names(parameters: Mapping[str, Parameter], values: Mapping[str, Any], load: Callable) -> None:
     """Refuse `values` that name a file, or something in the cohort that `load` gives, which is not there."""
-    for path in _items_of_kind("path", parameters, values):
+    for path in items_of_kind("path", parameters, values):
         if path.endswith((".npz", ".toml")):  # a model or a design; a source may be a name
             existing(path)
     settings = {name: each.default for name, each in parameters.items()} | dict(values)
-    measurements = _items_of_kind("measurement", parameters, values)
+    measurements = items_of_kind("measurement", parameters, values)
     if settings.get("data") and (measurements or values.get("base") or values.get("folds")):
-        from vitalscape.study import inputs
-
         cohort = load(settings["data"])
         inputs.measurements_named(cohort, measurements)
         inputs.Base.of(cohort, values.get("base"), settings.get("outcome") or "died")
@@ -113,7 +110,7 @@ def check_names(parameters: Mapping[str, Parameter], values: Mapping[str, Any], 
             inputs.stay_column(cohort, values["folds"])
 
 
-def _items_of_kind(kind: str, parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> list[Any]:
+def items_of_kind(kind: str, parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> list[Any]:
     """Every window, say, among `values`."""
     chosen = [value for name, value in values.items() if value and parameters[name].kind == kind]
     return [item for value in chosen for item in (value if isinstance(value, list) else [value])]

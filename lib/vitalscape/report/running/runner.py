@@ -1,5 +1,6 @@
 """Run notebooks with papermill's parameters, and put their reports in a folder."""
 
+import os
 import sys
 import time
 from collections.abc import Generator, Mapping, Sequence
@@ -18,8 +19,9 @@ from papermill.parameterize import parameterize_notebook
 
 import vitalscape
 from vitalscape.errors import VitalscapeError, unknown
+from vitalscape.parallel import KEEP_MEMORY
 from vitalscape.report import rendering
-from vitalscape.report.running import parameters
+from vitalscape.report.running import freshness, parameters
 from vitalscape.report.running.project import find_notebooks, packaged_notebooks
 from vitalscape.storage import replacing
 
@@ -76,18 +78,25 @@ def run(names: Sequence[str], out: Path, given: Mapping[str, Any]) -> Path:
     if any(path.parent.resolve() == out.resolve() for path in paths):
         raise VitalscapeError("The reports would overwrite the notebooks. Choose another folder with --out.")
     notebooks = {path.stem: _read(path) for path in paths}
-    values = _checked(notebooks, given)
+    values, made_from = _checked(notebooks, given)
     out.mkdir(parents=True, exist_ok=True)
+    for name in list(notebooks):
+        if freshness.Record(out / f"{name}.ipynb", made_from[name]).holds():
+            print(f"{name} is up to date. Delete its report to run it again.", flush=True)
+            del notebooks[name]
     with closing(_kernels(notebooks)) as kernels:
         for number, (name, kernel) in enumerate(kernels, 1):
             print(f"[{number}/{len(notebooks)}] {name}", flush=True)
-            started = time.monotonic()
+            started, record = time.monotonic(), freshness.Record(out / f"{name}.ipynb", made_from[name])
             executed = _shareable(kernel.run(name, notebooks[name], values[name]))
             _write(out / f"{name}.html", rendering.report(executed))
             _write(out / f"{name}.ipynb", nbformat.writes(executed))
+            record.keep()
             _link(out)
             headlines = [each["headline"] for each in rendering.contents(executed)["parts"]["finding"]]
             print(f"      {' '.join(headlines)} ({time.monotonic() - started:.0f} s)", flush=True)
+    if not notebooks:
+        _link(out)
     return out / "index.html"
 
 
@@ -104,7 +113,7 @@ def _kernels(notebooks: Mapping[str, Any]) -> Generator[tuple[str, Kernel]]:
             allow_errors=True,
             record_timing=False,
         )
-        with kernel.setup_kernel():
+        with kernel.setup_kernel(env=KEEP_MEMORY | dict(os.environ)):
             for turn, name in enumerate(together):
                 if turn:
                     kernel.clear()
@@ -133,8 +142,13 @@ def _source(notebook: Any, tag: str) -> str:
     return "\n".join(cell.source for cell in notebook.cells if tag in cell.metadata.tags)
 
 
-def _checked(notebooks: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Each notebook's share of `given`, converted. A mistake meant for the last stops the first."""
+def _checked(
+    notebooks: Mapping[str, Any], given: Mapping[str, Any]
+) -> tuple[dict[str, dict[str, Any]], dict[str, str | None]]:
+    """Each notebook's share of `given`, converted, and its `freshness.ingredients`.
+
+    A mistake meant for the last stops the first.
+    """
     declared = {}
     for name, notebook in notebooks.items():
         try:
@@ -148,7 +162,13 @@ def _checked(notebooks: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     load = cache(vitalscape.load)  # the notebooks reuse what it prepares
     for name, each in declared.items():
         parameters.check_names(each, values[name], load)
-    return values
+    made_from = {
+        name: freshness.ingredients(notebook, declared[name], values[name], load)
+        if _is_packaged(name, notebook)
+        else None
+        for name, notebook in notebooks.items()
+    }
+    return values, made_from
 
 
 def _shareable(notebook: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.optimize import minimize
 
 from vitalscape.fitting.surface import sigmoid
 from vitalscape.study.evaluation.metrics import Bootstrap
@@ -15,8 +16,6 @@ def log_odds(risk: ArrayLike) -> np.ndarray:
 
 def calibration_line(y: ArrayLike, risk: ArrayLike, slope: bool = True) -> np.ndarray:
     """The most likely intercept and slope. Without `slope` that stays 1, and the mean risk is made right."""
-    from scipy.optimize import minimize  # slow to import, and surveys need none of it
-
     y, x = np.asarray(y, dtype=float), log_odds(risk)
     X = np.column_stack([np.ones(len(x)), x][: 2 if slope else 1])
 

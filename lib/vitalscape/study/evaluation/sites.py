@@ -49,7 +49,7 @@ def spread(sites: pd.DataFrame) -> pd.DataFrame:
                 "typical": stdtrit(count - 1, 0.975) * error,
                 "further": stdtrit(count - 2, 0.975) * np.sqrt(error**2 + between),
             }
-            found[name] = {"sites": int(count)}
+            found[name] = {"sites": count}
             for label, half in halves.items():
                 found[name] |= Estimate(*back(mean + half * np.array([0, -1, 1]))).named(label)
     return pd.DataFrame.from_dict(found, "index").rename_axis("measure")

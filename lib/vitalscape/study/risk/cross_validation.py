@@ -25,6 +25,7 @@ from vitalscape.study.risk import choice, selection
 from vitalscape.study.risk.case_mix import FACT_UNITS
 from vitalscape.study.risk.minima import Minima
 from vitalscape.study.risk.model import RiskModel
+lazy from vitalscape.study.evaluation.baselines import baseline_risks
 
 SCORES = {"saps": "SAPS-I", "sofa": "SOFA"}
 _EXPLAINED = 10_000  # stays, at most, for the analyses that explain a model
@@ -125,8 +126,6 @@ class CrossValidation:
 
     def baselines(self, trees: Sequence[int] = (100,), trials: int = 0) -> pd.DataFrame:
         """The out-of-fold risks of `vs.baseline_risks`, from the same inputs and the same patients."""
-        from vitalscape.study.evaluation.baselines import baseline_risks  # scikit-learn is slow to import
-
         settings = trees, trials, self.model.seed, self.model.workers
         found = [baseline_risks(self.table, self.y, part, *settings, refit=True) for part in self._parts()]
         return pd.concat(found).loc[self.y.index]

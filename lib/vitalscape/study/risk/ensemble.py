@@ -1,16 +1,18 @@
 """A calibrated ensemble of network minima, for any input table: it predicts both death and deterioration."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from sklearn.linear_model import LogisticRegression
 
 from vitalscape.checks import whole_number
 from vitalscape.errors import VitalscapeError
-from vitalscape.fitting.minimizer import Minimum, minimize
 from vitalscape.fitting.network import Network
+from vitalscape.fitting.quasi_newton import bfgs
 from vitalscape.fitting.surface import sigmoid
 from vitalscape.parallel import pool
 from vitalscape.study.evaluation.calibration import calibration_line
@@ -83,9 +85,7 @@ class Ensemble(Minima):
             own = X.take(inputs, axis=1)
             penalty = recipe.penalty * small**0.75 / np.sqrt(len(rows))
             network = Network(own[rows] * scale, y[rows], recipe.hidden, penalty)
-            nodes, biases = network.unpack(
-                descend(network, small_weights(network, rng), recipe.evaluations).weights
-            )
+            nodes, biases = network.unpack(descend(network, small_weights(network, rng), recipe.evaluations))
             nodes[:, :-3] *= scale
             weights, unseen = network.pack(nodes, biases), np.full(len(y), np.nan)
             unseen[held] = network.logit(weights, own[held])
@@ -164,13 +164,14 @@ def small_weights(network: Network, rng: np.random.Generator) -> np.ndarray:
     return network.random_weights(rng) / np.sqrt(network.X.shape[1])
 
 
-def descend(network: Network, start: np.ndarray, evaluations: int) -> Minimum:
-    return minimize(network, start, _TOLERANCE, evaluations)
+def descend(network: Network, start: np.ndarray, evaluations: int) -> np.ndarray:
+    """The weights after a short descent. To stop early is part of the restraint on a wide network."""
+    packed, x = network.briefly_packed(), network.reduce(start)
+    bfgs(packed, x, packed.softness, _TOLERANCE * math.sqrt(network.size), evaluations, 1e-7)
+    return network.expand(x)
 
 
 def logistic(X: np.ndarray, y: np.ndarray, penalty: float = 1e-9, tolerance: float = 1e-7) -> np.ndarray:
     """The intercept, and then the coefficients, of a ridge logistic regression."""
-    from sklearn.linear_model import LogisticRegression  # slow to import, and scoring needs none of it
-
-    fit = LogisticRegression(C=1 / (2 * penalty * len(y)), tol=tolerance, max_iter=1000).fit(X, y)
+    fit = LogisticRegression(alpha=2 * penalty * len(y), tol=tolerance, max_iter=1000).fit(X, y)
     return np.append(fit.intercept_, fit.coef_).astype(float)

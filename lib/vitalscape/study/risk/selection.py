@@ -101,9 +101,7 @@ def eliminate(
             start = network.pack(nodes[:, np.append(kept[previous.kept], [True] * 3)], biases)
         else:
             start = small_weights(network, np.random.default_rng(seed))
-        return _Fit(
-            kept, network, descend(network, start, evaluations if previous else 5 * evaluations).weights
-        )
+        return _Fit(kept, network, descend(network, start, evaluations if previous else 5 * evaluations))
 
     def scored(fit: _Fit, inputs: np.ndarray) -> np.ndarray:
         return fit.network.logit(fit.weights, inputs[:, fit.kept] * left[fit.kept])

@@ -4,6 +4,8 @@ import errno
 import time
 from pathlib import Path
 
+lazy import pooch
+
 from vitalscape.errors import VitalscapeError, unknown
 from vitalscape.storage import data_dir, replacing
 
@@ -34,8 +36,6 @@ def challenge_2012(sets: str) -> Path:
 
 
 def _fetch(file: Path) -> None:
-    import pooch  # slow to import, and seldom needed
-
     download = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=30)
     for pause in PAUSES:
         time.sleep(pause)
