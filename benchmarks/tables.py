@@ -62,6 +62,8 @@ def measure(job: str, file: Path, cap: float) -> dict[str, float]:
         import vitalscape as vs
 
         vs.load(size=5)
+        import vitalscape.cohort.sources.mimic.meds
+        import vitalscape.cohort.sources.mimic.reader
         import vitalscape.cohort.sources.tables.reader
     else:
         import duckdb

@@ -82,9 +82,13 @@ def restore(folder: Path, stamp: str | None = None) -> Cohort:
 
 def _write(frame: pd.DataFrame, path: Path, about: str) -> None:
     schema = pa.Schema.from_pandas(frame, preserve_index=False).with_metadata({KEY: about})
-    with pq.ParquetWriter(
-        path, schema, compression="none", write_statistics=False
-    ) as writer:  # dictionaries suffice
+    # Long runs of one stay and one time are packed quicker by LZ4 than by a dictionary.
+    runs = {"stay", "hours"} & set(schema.names)
+    packing = {
+        "compression": {name: "lz4" if name in runs else "none" for name in schema.names},
+        "use_dictionary": [name for name in schema.names if name not in runs],
+    }
+    with pq.ParquetWriter(path, schema, write_statistics=False, **packing) as writer:
         for start in range(0, len(frame), SLICE):
             writer.write_table(pa.Table.from_pandas(frame.iloc[start : start + SLICE], schema, False))
 

@@ -68,7 +68,7 @@ def fit_narrow(
         trial, used = _derivatives(rows, b + step, penalty, bool(curved)), used + 1
         # Where rounding hides the change in cost, the slope tells.
         if trial[0] < cost - 1e-4 * fall or -fall < trial[1] @ step < 0.1 * fall:
-            cost, gradient, hessian = *trial[:2], trial[2] if curved else hessian
+            cost, gradient, hessian = trial[0], trial[1], trial[2] if curved else hessian
             b, step, last_fall = b + step, None, fall
         else:
             step, last_fall = step / 3, 0.0

@@ -71,7 +71,7 @@ class Network(Model):
 
     def _table(self, dtype: type) -> np.ndarray:
         rows, share, events = self.merged_rows(at_most=0.97)
-        turning = np.pad(self._rotation[:-1].T, ((0, 2), (0, 0))).astype(dtype)
+        turning: np.ndarray = np.pad(self._rotation[:-1].T, ((0, 2), (0, 0))).astype(dtype)
         table = turning @ rows.T.astype(dtype, copy=False)  # filled in place, as it may be large
         table[:-2] += self._rotation[-1:].T.astype(dtype)
         table[-2], table[-1] = share, events
@@ -184,7 +184,13 @@ class Network(Model):
     def _basis(self) -> np.ndarray:
         return np.array([self.expand(axis) for axis in np.eye(self.size - self.hidden - 1)])
 
+    def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
+        nodes, biases = self.unpack(w)
+        activations = np.tanh(nodes[:, :-3] @ X.T + nodes[:, -3:-2])
+        return (nodes[:, -1] - nodes[:, -2]) @ activations + (biases[1] - biases[0])
+
     def logits_of(self, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Laying X out for the kernel repays itself only for a few inputs, or for many weights."""
         rows = in_blocks(np.float64, X.T, np.ones((1, len(X))))
         return lambda w: kernels.logits(rows, self.hidden, X.shape[1] + 1, self._unrotated(w))[: len(X)]
 

@@ -1,7 +1,6 @@
 """The convex quadratic model of Das & Wales 2017 (eqs 2.4-2.6): penalised logistic regression."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,9 +48,6 @@ class Quadratic(Model):
         for k, factor in enumerate(factors):
             np.multiply(factor, factors[k:], out=terms[at : (at := at + len(factors) - k)])
         return terms
-
-    def logits_of(self, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda w: self._logit(w, X)
 
     def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
         form = np.zeros((X.shape[1] + 1,) * 2)

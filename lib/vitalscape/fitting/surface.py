@@ -50,7 +50,7 @@ class Model:
         X = finite_array(X, "X", 2)
         if X.shape[1] != self.X.shape[1]:
             raise VitalscapeError(f"X has {X.shape[1]} inputs, but the model takes {self.X.shape[1]}.")
-        return self.logits_of(X)(self.checked(w))
+        return self._logit(self.checked(w), X)
 
     def predict(self, w: ArrayLike, X: ArrayLike) -> np.ndarray:
         """The probability of the event for each row of X."""
@@ -64,6 +64,9 @@ class Model:
 
     def logits_of(self, X: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """`logit` as a function of the weights alone, for scoring many on one X. Nothing is checked."""
+        return lambda w: self._logit(w, X)
+
+    def _logit(self, w: np.ndarray, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def merged_rows(self, at_most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

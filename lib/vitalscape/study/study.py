@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -65,8 +66,12 @@ class Study:
     def missing(self, jobs: Iterable[Job]) -> dict[str, Job]:
         """The jobs that the ledger lacks, by key, so that identical ones count once."""
         keyed = {job.key(self.data): job for job in jobs}
-        # Keys are hashes, so this order mixes slow jobs with quick ones and keeps the progress bar honest.
-        return {key: keyed[key] for key in sorted(keyed) if key not in self.ledger}
+        # Jobs that share scaled inputs follow one another. Otherwise the order is that of hashes, which mixes
+        # slow jobs with quick ones and keeps the progress bar honest.
+        order = sorted(
+            keyed, key=lambda key: (crc32(f"{keyed[key].window} {keyed[key].split}".encode()), key)
+        )
+        return {key: keyed[key] for key in order if key not in self.ledger}
 
     def run(self, jobs: Sequence[Job], title: str = "survey") -> pd.DataFrame:
         """A row for each job, in order. Careful fits still hold their workings: see `choosing.net`."""

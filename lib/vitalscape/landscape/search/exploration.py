@@ -85,7 +85,7 @@ def explore(
         return searches is None and known.searches > 2000 + 4 * newest
 
     _search(Planner(land, seed, goal), *limits, exhausted, workers, client, progress)
-    if land.minima.cost.iloc[0] > goal.ceiling and not land.interrupted and min(limits) > 0:
+    if land.minima.cost.iloc[0] > goal.ceiling and not land.interrupted and land.counts.searches:
         raise VitalscapeError(
             f"No minimum was found below the ceiling of {ceiling:g}; the lowest costs "
             f"{land.minima.cost.iloc[0]:.6g}. The ceiling is a cost, not a height above the lowest minimum."

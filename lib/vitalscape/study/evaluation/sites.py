@@ -39,11 +39,11 @@ def spread(sites: pd.DataFrame) -> pd.DataFrame:
 
     `sites` is the result of `by_site`. With fewer than three sites of their own there are no rows.
     """
-    sites, found = sites.drop(SMALLER, errors="ignore"), {}
+    sites, found = sites.drop(SMALLER, errors="ignore"), dict[str, dict[str, float]]()
     for name, (column, to_scale, back) in _SCALES.items() if len(sites) >= FEWEST_SITES else ():
         value, low, high = (np.asarray(to_scale(each)) for each in Estimate.at(sites, column))
         known = np.isfinite(high - low) & (high > low)  # a site that is ranked perfectly has no variance
-        if (count := known.sum()) >= FEWEST_SITES:
+        if (count := int(known.sum())) >= FEWEST_SITES:
             mean, error, between = pooled(value[known], ((high - low)[known] / (2 * Z95)) ** 2)
             halves = {
                 "typical": stdtrit(count - 1, 0.975) * error,

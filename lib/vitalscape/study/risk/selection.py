@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,21 @@ class _Fit:
     kept: np.ndarray  # which inputs the network still has
     network: Network
     weights: np.ndarray
+
+    @cached_property
+    def inner(self) -> np.ndarray:
+        """Nodes by all the inputs. A weight of 0 on one that is gone spares copying the others."""
+        inner = np.zeros((self.network.hidden, len(self.kept)), np.float32)
+        inner[:, self.kept] = self.network.unpack(self.weights)[0][:, :-3]
+        return inner
+
+    def sums(self, X: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """What drives each node, in each row, from the `known` inputs."""
+        return (self.inner * known) @ X.T + self.network.unpack(self.weights)[0][:, -3:-2].astype(np.float32)
+
+    def logits(self, sums: np.ndarray) -> np.ndarray:
+        nodes, biases = self.network.unpack(self.weights)
+        return (nodes[:, -1] - nodes[:, -2]) @ np.tanh(sums) + (biases[1] - biases[0])
 
 
 def backward_selection(
@@ -89,7 +105,7 @@ def eliminate(
         raise VitalscapeError("Selection needs rows in each part: 'train', 'validation' and 'test'.")
     ranks = Ranks.fit(table[train])
     X, held, unseen = (ranks.transform(table[rows]) for rows in (train, validation, test))
-    names, guide, truth = ranks.measurements, np.vstack([held, X]), np.append(y[validation], y[train])
+    names, guide, truth = ranks.measurements, np.hstack([held.T, X.T]).T, np.append(y[validation], y[train])
 
     left = np.ones(len(names), dtype=bool)
 
@@ -104,7 +120,7 @@ def eliminate(
         return _Fit(kept, network, descend(network, start, evaluations if previous else 5 * evaluations))
 
     def scored(fit: _Fit, inputs: np.ndarray) -> np.ndarray:
-        return fit.network.logit(fit.weights, inputs[:, fit.kept] * left[fit.kept])
+        return fit.logits(fit.sums(inputs, left))
 
     fit, scores, guided = refit(None), {}, {}
     while left.any():
@@ -125,11 +141,10 @@ def eliminate(
 
 def _blanked(fit: _Fit, X: np.ndarray, names: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """The scores with each measurement unknown. Taking it out of the nodes' sums spares a full pass."""
-    X, names, (nodes, _) = X[:, fit.kept], names[fit.kept], fit.network.unpack(fit.weights)
-    sums = X @ nodes[:, :-3].T + nodes[:, -3]
-    for name in pd.unique(names):
+    sums = fit.sums(X, fit.kept)
+    for name in pd.unique(names[fit.kept]):
         own = np.flatnonzero(names == name)
-        yield name, np.tanh(sums - X[:, own] @ nodes[:, own].T) @ (nodes[:, -1] - nodes[:, -2])
+        yield name, fit.logits(sums - fit.inner[:, own] @ X[:, own].T)
 
 
 def contributions(fit: Minima, table: pd.DataFrame, workers: int | None = None) -> pd.DataFrame:

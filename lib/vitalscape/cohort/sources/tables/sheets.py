@@ -4,9 +4,8 @@ import os
 import re
 import zipfile
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -144,14 +143,9 @@ def _text_pieces(file: Path, header: text.Header, mapping: Mapping) -> Iterator[
                 if pa.types.is_timestamp(converted.type) or (many and converted.type != pa.string()):
                     kinds[name], cells[at] = pa.string(), converted
         yield lines, cells
-    workers = min(4, os.cpu_count() or 1)
+    workers = min(4, os.process_cpu_count() or 1)
     with ThreadPoolExecutor(workers) as threads:
-        waiting: deque[Future[Piece]] = deque()
-        for block in blocks:
-            waiting.append(threads.submit(parse, *block))
-            if len(waiting) > workers:
-                yield waiting.popleft().result()
-        yield from (each.result() for each in waiting)
+        yield from threads.map(lambda block: parse(*block), blocks, buffersize=workers + 1)
 
 
 def _piece(numbered: Iterable[tuple[int, list[str]]], width: int) -> Piece:
