@@ -81,7 +81,9 @@ def minimize(
 def _started(surface: Any, w0: ArrayLike) -> tuple[Network | Custom, np.ndarray]:
     if is_built_in(surface, Network):
         x = surface.reduce(w0 := surface.checked(w0))
-        return surface, surface.expand(eased(surface, x, _EASING)) if surface.is_wild(x) else w0
+        # With too few rows to sample, easing saves no time, and kills nodes that the fit needs.
+        worth_easing = len(surface.packed.samples) > 1 and surface.is_wild(x)
+        return surface, surface.expand(eased(surface, x, _EASING)) if worth_easing else w0
     start = finite_array(w0, "w0", 1)
     if not isinstance(surface, Custom):
         surface = Custom(surface, start)

@@ -86,8 +86,12 @@ def _sampled(table: np.ndarray, spread: np.ndarray, size: int, turns: int) -> np
 
 
 def _period(hidden: int, columns: int, cases: int, sampled: int) -> int:
-    """The steps of a descent between fresh curvatures, so that those take about a quarter of its time."""
+    """The steps of a descent between fresh curvatures, so that those take about a quarter of its time.
+
+    It is 0 if they would be too few to help.
+    """
     n, forward = hidden * (columns + 1) + 1, hidden * (2 * columns + 20) + 50  # in multiply-adds
     products = hidden * (hidden + 1) * columns * (columns + 5) / 4 + columns**2 + 4 * hidden**2
     fresh = sampled * (products + 0.7 * forward) + 2 * n**3 + 200 * n**2
-    return round(3.5 + 2 * fresh / (cases * forward + 15_000 + 8 * n**2))
+    period = round(3.5 + 2 * fresh / (cases * forward + 15_000 + 8 * n**2))
+    return period if period <= 100 else 0
