@@ -3,19 +3,22 @@
     python benchmarks/everything.py challenge-2012
 
 The stays are drawn from the source, with 1% noise, and saved as a user's own tables. Library and peer times
-are CPU seconds. A notebook's is the CPU time of `vitalscape run --effort quick`, start-up included.
+are CPU seconds on one core. A notebook's time is that of its cells at quick effort, by the clock, and the
+command's is that of the whole `vitalscape run` or `predict`, with the memory of its largest process.
 """
 
 import argparse
 import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import landscapes
@@ -32,24 +35,23 @@ from threadpoolctl import threadpool_limits
 
 import vitalscape as vs
 from vitalscape.cohort.cohort import Cohort
+from vitalscape.landscape import kinetics
 from vitalscape.landscape.tree import build_tree, lay_out
 from vitalscape.report import rendering
+from vitalscape.study import deterioration
 from vitalscape.study.evaluation.evaluation import Evaluation
 from vitalscape.study.features import prepare
 
 SIZES = {"small": 800, "usual": 8000, "large": 80_000}
 NOTEBOOKS = {
-    "load": "01",
-    "minimise": "02",
-    "basin-hop": "02",
-    "survey": "02",
-    "quadratic fit": "04",
-    "Hessian": "05",
-    "explore": "05",
-    "tree": "05",
-    "predict": "06",
-    "evaluate": "06",
-    "render": "01",
+    "01": ["load", "render"],
+    "02": ["minimise", "survey", "added value", "odds ratios"],
+    "04": ["quadratic fit"],
+    "05": ["basin-hop", "explore", "connect", "tree", "passage times"],
+    "06": ["risk model", "panel model", "evaluate"],
+    "07": ["deterioration"],
+    "09": ["validate", "recalibrate"],
+    "predict": ["predict"],
 }
 ITEMS = ["TEMP", "WBC", "GCS", "Na"]
 Row = tuple[str, float, str, float]  # a feature and its seconds, then its peer and that one's seconds
@@ -87,26 +89,16 @@ def fitting(cohort: Cohort) -> Iterator[Row]:
     solver, theirs = minimize.fastest_solver(vs.Quadratic(train.X, train.y), found.cost, 20 * seconds, 5)
     yield "quadratic fit", seconds, f"scikit-learn {solver}", theirs
 
-    def gauss_newton(w: np.ndarray) -> np.ndarray:
-        nodes, columns = network.unpack(w)[0], np.vstack([network.X.T, np.ones(len(network.X))])
-        activations, risk = np.tanh(nodes[:, :-2] @ columns), network.predict(w, network.X)
-        inner = (nodes[:, -1:] - nodes[:, -2:-1]) * (1 - activations**2)
-        slopes = np.vstack([*(inner[:, None] * columns), activations, columns[-1]]) * np.sqrt(
-            risk * (1 - risk)
-        )
-        return slopes @ slopes.T
-
-    ours, theirs = (min(timed(each, w)[1] for w in starts) for each in (network.hessian, gauss_newton))
-    yield "Hessian", ours, "NumPy, first term only", theirs
-
 
 def mapping(cohort: Cohort) -> Iterator[Row]:
     train = prepare(cohort, ITEMS).train
     network = vs.Network(train.X, train.y, 5)
     vs.explore(network, searches=8, workers=1, progress=False)
     land, seconds = timed(lambda: vs.explore(network, searches=300, workers=1, progress=False))
-    found, theirs = landscapes.time_optim(network, land, count=1)
-    yield "explore", seconds / len(land.transition_states), "OPTIM, per transition state", theirs / found
+    yield "explore", seconds, "", np.nan
+    hopped = vs.basin_hop(network, 50)
+    yield "connect", timed(lambda: vs.connect(hopped, 1, 2, workers=1, progress=False))[1], "", np.nan
+    yield "passage times", timed(kinetics.passage_times, land, land.minima.index[0], 1e-3)[1], "", np.nan
     land = landscapes.random_landscape(len(cohort.stays) // 4)
     yield (
         "tree",
@@ -116,7 +108,7 @@ def mapping(cohort: Cohort) -> Iterator[Row]:
     )
 
 
-def studying(cohort: Cohort) -> Iterator[Row]:
+def studying(cohort: Cohort, folder: Path) -> Iterator[Row]:
     options = {"models": "network", "steps": 20, "ledger": ":memory:", "workers": 1, "progress": False}
     fits, seconds = timed(lambda: vs.survey(cohort, ITEMS, 2, **options))
     train, peer = (
@@ -130,15 +122,26 @@ def studying(cohort: Cohort) -> Iterator[Row]:
         10 * len(fits) * timed(peer.fit, train.X, train.y)[1],
     )
 
-    sample = cohort.subset(cohort.stays.index[:800])
+    yield "added value", timed(lambda: vs.survey(cohort, ITEMS, 1, base="age", **options))[1], "", np.nan
+    yield "odds ratios", timed(vs.odds_ratios, cohort, ITEMS)[1], "", np.nan
+    yield "panel model", timed(vs.RiskModel(measurements=ITEMS, window="1").fit, cohort)[1], "", np.nan
+    yield "risk model", timed(vs.RiskModel(members=10, workers=1).fit, cohort)[1], "", np.nan
+    task = deterioration.shared_task(deterioration.Task(), cohort)
+    yield "deterioration", timed(deterioration.samples, cohort, task)[1], "", np.nan
+
+    sample = vs.load("simulated", size=800)
     model = vs.RiskModel(members=10, workers=1).fit(sample)
+    model.save(folder / "model.npz")
+    yield "validate", timed(lambda: vs.Validation(model, cohort).compare())[1], "", np.nan
+    yield "recalibrate", timed(model.recalibrate, cohort)[1], "", np.nan
     table, y = model.training_table(sample)
-    table = model.inputs(sample).loc[y.index]
     boosting = HistGradientBoostingClassifier().fit(table.fillna(0).to_numpy(), y)
     risk, seconds = timed(model.predict, cohort)
-    theirs = timed(lambda: boosting.predict_proba(model.inputs(cohort)[table.columns].fillna(0).to_numpy()))[
-        1
-    ]
+    theirs = timed(
+        lambda: boosting.predict_proba(
+            model.inputs(cohort).reindex(columns=table.columns).fillna(0).to_numpy()
+        )
+    )[1]
     yield "predict", seconds, "gradient boosting on the same inputs", theirs
 
     risk = risk.dropna()
@@ -157,11 +160,36 @@ def studying(cohort: Cohort) -> Iterator[Row]:
     yield "evaluate", seconds, "scikit-learn, 1,000 resamples (scaled)", 100 * theirs
 
 
-def run_notebook(number: str, folder: Path) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [sys.executable, "-m", "vitalscape", "run", number, "--data", "tables", "--effort", "quick"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+def run_command(name: str, folder: Path) -> dict[str, Any]:
+    options = [
+        "run",
+        name,
+        "--data",
+        "tables",
+        "--effort",
+        "quick",
+        *["-p", "model", "model.npz"] * (name == "09"),
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "vitalscape",
+        *(["predict", "model.npz", "tables"] if name == "predict" else options),
+    ]
+    began = time.monotonic()
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as run:
+        printed, (_, status, usage) = run.stdout.read(), os.wait4(run.pid, 0)
+    if status:
+        sys.exit(f"{name} failed.")
+    cells = re.search(r"\((\d+) s\)", printed)
+    return {
+        "through": name,
+        "notebook s": int(cells[1]) if cells else np.nan,
+        "command s": time.monotonic() - began,
+        "GB": usage.ru_maxrss / 1e6,
+    }
 
 
 def measure(source: Cohort, count: int, folder: Path) -> pd.DataFrame:
@@ -172,9 +200,9 @@ def measure(source: Cohort, count: int, folder: Path) -> pd.DataFrame:
         ("load", seconds, "DuckDB, parsing only", theirs),
         *fitting(cohort),
         *mapping(cohort),
-        *studying(cohort),
+        *studying(cohort, folder),
     ]
-    notebooks = {number: run_notebook(number, folder) for number in sorted(set(NOTEBOOKS.values()))}
+    commands = {name: run_command(name, folder) for name in NOTEBOOKS}
     executed = nbformat.read(folder / "reports" / "01_prepare.ipynb", 4)
     rows += [
         (
@@ -185,14 +213,9 @@ def measure(source: Cohort, count: int, folder: Path) -> pd.DataFrame:
         )
     ]
     table = pd.DataFrame(rows, columns=["feature", "library s", "peer", "peer s"])
-    number = table["feature"].map(NOTEBOOKS)
-    return table.assign(
-        **{
-            "x peer": table["peer s"] / table["library s"],
-            "notebook": number,
-            "notebook s": number.map(notebooks),
-        }
-    )
+    table["x peer"] = table["peer s"] / table["library s"]
+    through = [{"feature": each, **commands[name]} for name in NOTEBOOKS for each in NOTEBOOKS[name]]
+    return table.merge(pd.DataFrame(through), "right")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from vitalscape.study.risk.summaries import matching
 _BLOCK = SMALLEST_GROUP  # each stored knot is the mean of this many rows, so none is one patient's value
 _BLUR = 0.1  # of the interquartile range: values that are closer than this partly count as tied
 _QUANTILES = ndtr(np.linspace(-2.5, 2.5, 25))
+_NOISE = ndtri((np.arange(50) + 0.5) / 50)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +68,9 @@ def _share_below(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     A plain rank leaps at a common value: a mean GCS of 14.99 would lie far from the many of exactly 15.
     """
-    low, high = np.quantile(values, [0.25, 0.75])
+    low, high = np.interp([0.25, 0.75], np.linspace(0, 1, len(values)), values)
     width = _BLUR * (high - low or knots[-1] - knots[0])
-    places = knots[:, None] + width * ndtri((np.arange(50) + 0.5) / 50)
+    places = knots[:, None] + width * _NOISE
     return (values.searchsorted(places, "left") + values.searchsorted(places, "right")).mean(axis=1) / (
         2 * len(values)
     )
