@@ -26,28 +26,8 @@ from vitalscape.study.features import prepare
 
 ROOT = Path(__file__).parents[1]
 LEADING = [
-    "GCS",
-    "BUN",
-    "urine",
-    "HCO3",
-    "creatinine",
-    "ASBP",
-    "NISBP",
-    "TEMP",
-    "HR",
-    "WBC",
-    "glucose",
-    "lactate",
-    "pH",
-    "PaO2",
-    "Na",
-    "FiO2",
-    "platelets",
-    "Mg",
-    "PaCO2",
-    "NIDBP",
-    "ADBP",
-    "K",
+    *["GCS", "BUN", "urine", "HCO3", "creatinine", "ASBP", "NISBP", "TEMP", "HR", "WBC", "glucose"],
+    *["lactate", "pH", "PaO2", "Na", "FiO2", "platelets", "Mg", "PaCO2", "NIDBP", "ADBP", "K"],
 ]
 FITS = {"singles": 15_364, "pairs": 4620, "triplets": 13_860, "quartets": 16_016, "multiplets": 864}
 SHARE = 1 / 150  # of each stage of the paper's campaign
@@ -60,7 +40,7 @@ OTHERS = [
     "albumin",
     "MAP",
     "weight",
-]  # which played no part in tuning
+]  # not used in tuning
 
 
 def descents(networks: list[Any], starts: int) -> dict[str, float]:
@@ -83,10 +63,11 @@ def minimize(options: argparse.Namespace) -> dict[str, float]:
 
 
 def shapes(options: argparse.Namespace) -> dict[str, float]:
-    cohort, rng, networks = vs.load(options.data), np.random.default_rng(0), []
+    cohort, rng, networks = vs.load(options.data), np.random.default_rng(6), []
     for _ in range(40):
         names = list(rng.choice(OTHERS, rng.integers(1, 6), replace=False))
-        train = prepare(cohort, names, str(rng.choice(["2", "3-4", "5-8"]))).train
+        window, scaling = str(rng.choice(["2", "3-4", "5-8"])), str(rng.choice(["careful", "paper"]))
+        train = prepare(cohort, names, window, scaling).train
         networks.append(vs.Network(train.X, train.y, int(rng.integers(2, 11)), 10.0 ** rng.integers(-6, -3)))
     return descents(networks, 10)
 

@@ -174,7 +174,7 @@ def run_command(name: str, folder: Path) -> dict[str, Any]:
         sys.executable,
         "-m",
         "vitalscape",
-        *(["predict", "model.npz", "tables"] if name == "predict" else options),
+        *(["predict", "model.npz", "--data", "tables"] if name == "predict" else options),
     ]
     began = time.monotonic()
     with subprocess.Popen(

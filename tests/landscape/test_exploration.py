@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from vitalscape.landscape.database import WALKS
 from vitalscape.landscape.graph import groups
 from vitalscape.landscape.search import exploration
 from vitalscape.landscape.search.band import summits
+from vitalscape.landscape.search.gaps import Route
 
 
 def ends(land):
@@ -95,6 +97,20 @@ def test_a_band_bends_to_pass_near_the_saddle(surfaces):
     # The straight line between these two minima passes 0.7 from the saddle.
     guesses = summits(surfaces["mueller-brown"], np.array([-0.558, 1.442]), np.array([0.623, 0.028]), 0.1)
     assert min(np.linalg.norm(image - [-0.822, 0.624]) for image, _ in guesses) < 0.2
+
+
+def test_a_route_crosses_the_narrow_gaps_between_pieces_of_a_path():
+    places = np.array([[0.0, 0], [10, 0], [2, 1], [7, 2], [5, 30]])  # two ends, a piece, and a far island
+    parts, rng = np.array([0, 1, 2, 2, 4]), np.random.default_rng(0)
+    route = Route(np.array([0]), np.array([1]), places, parts, np.arange(1, 6), Counter())
+    claims = [route.claim(rng) for _ in range(3)]
+    assert [({a, b}, before) for a, b, before in claims] == [({1, 3}, 0), ({0, 2}, 0), ({1, 3}, 1)]
+
+
+def test_a_ceiling_below_every_minimum_is_refused_again_on_a_rerun(network, tmp_path):
+    for searches in 20, 0:
+        with pytest.raises(vs.VitalscapeError, match="below the ceiling"):
+            vs.explore(network, searches=searches, ceiling=0.001, path=tmp_path / "land.sqlite")
 
 
 def test_a_count_of_searches_is_reproducible_for_any_workers(network, explored):

@@ -18,7 +18,7 @@ from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, SLOWED, STALLED, bfgs
 
 POLISHED = 1e-10  # the RMS gradient of every stored stationary point
-_EASING = 2e-4  # the penalty under which a wild start is first relaxed
+_EASING = 3e-4, 25, 40  # the penalty under which a wild start is first relaxed, and for how long
 SLOWED_DOWN = "slowed down"
 _AT_BOUND = -1
 _REASONS = {
@@ -82,8 +82,8 @@ def _started(surface: Any, w0: ArrayLike) -> tuple[Network | Custom, np.ndarray]
     if is_built_in(surface, Network):
         x = surface.reduce(w0 := surface.checked(w0))
         # With too few rows to sample, easing saves no time, and kills nodes that the fit needs.
-        worth_easing = len(surface.packed.samples) > 1 and surface.is_wild(x)
-        return surface, surface.expand(eased(surface, x, _EASING)) if worth_easing else w0
+        worth_easing = surface.is_lopsided and len(surface.packed.samples) > 1 and surface.is_wild(x)
+        return surface, surface.expand(eased(surface, x, *_EASING)) if worth_easing else w0
     start = finite_array(w0, "w0", 1)
     if not isinstance(surface, Custom):
         surface = Custom(surface, start)

@@ -18,17 +18,22 @@ def network_temperature(network: Model) -> float:
     return 1.5 / len(network.y)
 
 
-def eased(network: Network, x: np.ndarray, penalty: float) -> np.ndarray:
-    """A wild start x, relaxed on a sample of the rows under a stronger `penalty`: it then ends lower."""
-    packed, x = network.packed, network.unsaturated(x)
-    rough = packed._replace(single=packed.samples[0], penalty=max(network.penalty, penalty))
-    bfgs(rough, x, packed.softness, 0.0, 50, 1e-6)
+def eased(network: Network, x: np.ndarray, penalty: float, on_sample: int, on_all: int = 0) -> np.ndarray:
+    """A wild start x, relaxed under a stronger `penalty`, from where a descent ends lower.
+
+    It takes about `on_sample` evaluations on a sample of the rows, and then `on_all` on all of them.
+    """
+    packed, x = network.packed._replace(penalty=max(network.penalty, penalty)), network.unsaturated(x)
+    sampled = packed._replace(single=packed.samples[0], period=2 * packed.period)
+    bfgs(sampled, x, packed.softness, 0.0, on_sample, 1e-6)
+    if on_all and penalty > 5 * network.penalty:
+        bfgs(packed, x, packed.softness, 0.0, on_all, 1e-5)
     return x
 
 
 def restart(network: Network, rng: np.random.Generator) -> np.ndarray:
     """Random weights, eased by a random amount."""
-    x = eased(network, network.reduce(network.random_weights(rng)), 10 ** rng.uniform(-4, -3))
+    x = eased(network, network.reduce(network.random_weights(rng)), 10 ** rng.uniform(-4, -3), 50)
     return network.expand(x + rng.normal(0, 0.02, x.size))  # off the saddles where nodes are dead or equal
 
 

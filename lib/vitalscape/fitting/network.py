@@ -138,6 +138,14 @@ class Network(Model):
         w[own[: inner.size]], w[own[inner.size :]], w[opposed] = inner.ravel(), outputs, -outputs
         return w
 
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether one direction holds most of the inputs' size, as when they are not centred.
+
+        Random nodes then all start out alike.
+        """
+        return bool(self._spread[-1] > 0.7 * self._spread.sum())
+
     def is_wild(self, x: np.ndarray) -> bool:
         """Whether the point x fits worse than a constant does, as random weights do."""
         return kernels.evaluate(self.packed, x, np.empty_like(x), kernels.ROUGH) > self._constant_cost

@@ -18,6 +18,7 @@ from vitalscape.landscape.search.searches import Attempt
 from vitalscape.landscape.search.walkers import WALKERS, Walkers
 
 _OPENING = 0.4  # the share of a search in which finding low minima comes before joining them
+_CLOSING = 0.8  # and after which an island that a walk found could no longer be joined
 _ISLANDS = 0.1  # while fewer of the minima than this are apart, walks keep every one that they meet
 _TRAPS = 6  # how many of the highest barriers are attacked at a time
 _EXITS = 6  # known transition states that a climb steers away from
@@ -82,8 +83,9 @@ class Planner:
         # Walks find the low minima, so they get more of the searches while new ones are turning up.
         recent = (self.found[:LOW] >= self.land.counts.searches / 2).mean()
         opening = self.spent < _OPENING
+        walks = 0.035 + ((recent**2 if self.agreed else 15) if opening else 0.1 * recent)
         return {
-            self._walk: 0.035 + ((recent**2 if self.agreed else 15) if opening else 0.1 * recent),
+            self._walk: walks if self.spent < _CLOSING else 0.0,
             self._join: self.hope.max(initial=0) * ((0.3 if self.agreed else 0.02) if opening else 8),
             self._lower: 0.5 * min(1.0, self.urgency.sum()),
             self._gather: 0.2 * min(1.0, (1 / (1 + self.tries[self.islands])).sum() / 5),
