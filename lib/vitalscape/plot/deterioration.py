@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from vitalscape.plot.axes import axes
-from vitalscape.plot.evaluation import having, percent, whiskers
+from vitalscape.plot.axes import axes, having
+from vitalscape.plot.evaluation import percent, whiskers
 
 
 def plot_lead_time(by_lead: pd.DataFrame, ax: Axes | None = None) -> Axes:

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from vitalscape.errors import VitalscapeError
-from vitalscape.plot.axes import GUIDE, axes
+from vitalscape.plot.axes import GUIDE, axes, having
 from vitalscape.study.evaluation.curves import benefit
 from vitalscape.study.evaluation.evaluation import Evaluation
 
@@ -191,13 +191,6 @@ def whiskers(ax: Axes, x: ArrayLike, results: pd.DataFrame, name: str, **look: A
     """The column `name` as joined points, with its intervals."""
     (line,) = ax.plot(np.asarray(x), results[name].to_numpy(), **{"marker": "o", **look})
     ax.vlines(x, results[f"{name}_low"], results[f"{name}_high"], color=line.get_color(), alpha=0.5)
-
-
-def having(results: Any, column: str, source: str) -> pd.DataFrame:
-    """`results`, if it is a table with the `column` that the function `source` gives."""
-    if not isinstance(results, pd.DataFrame) or column not in results:
-        raise VitalscapeError(f"This plot takes the table that {source} returns.")
-    return results
 
 
 def percent(value: float, _: Any = None) -> str:

@@ -8,8 +8,8 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from vitalscape import privacy
 from vitalscape.errors import VitalscapeError
-from vitalscape.plot.axes import axes
-from vitalscape.plot.evaluation import GUIDE, having, in_percent, whiskers
+from vitalscape.plot.axes import axes, having
+from vitalscape.plot.evaluation import GUIDE, in_percent, whiskers
 from vitalscape.study.risk.case_mix import FACT_UNITS
 from vitalscape.study.risk.model import RiskModel
 

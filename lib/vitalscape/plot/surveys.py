@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFor
 from vitalscape import privacy
 from vitalscape.checks import whole_number
 from vitalscape.errors import VitalscapeError
-from vitalscape.plot.axes import GUIDE, axes
+from vitalscape.plot.axes import GUIDE, axes, having
 from vitalscape.study.campaign import findings
 from vitalscape.study.choosing import best_of_each, score_of
 
@@ -119,7 +119,7 @@ def plot_membership(shares: pd.DataFrame, ax: Axes | None = None) -> Axes:
     --------
     >>> vs.plot_membership(vs.membership(vs.Campaign(cohort, "quick")))
     """
-    shown = _having(shares, "share", "membership").head(15)
+    shown = _known(shares, "share", "membership").head(15)
     ax = axes(ax, height=0.9 + 0.24 * len(shown))
     sns.barplot(x=shown["share"].to_numpy(), y=list(shown.index), orient="y", color="C0", ax=ax)
     ax.set(xlabel=f"Resamples in which it is in the best panel of {shown['size'].iloc[0]}", xlim=(0, 1))
@@ -139,7 +139,7 @@ def plot_odds_ratios(ratios: pd.DataFrame, ax: Axes | None = None) -> Axes:
     --------
     >>> vs.plot_odds_ratios(vs.odds_ratios(cohort, ["GCS", "BUN"], per={"BUN": 10}))
     """
-    _having(ratios, "odds_ratio", "odds_ratios")
+    _known(ratios, "odds_ratio", "odds_ratios")
     labels = [
         f"{name}, {unit}" if unit.startswith("against") else f"{name}, per {per:g} {unit}".strip()
         for name, per, unit in ratios[["per", "unit"]].itertuples()
@@ -224,7 +224,7 @@ def plot_spread(spread: pd.DataFrame, ax: Axes | None = None) -> Axes:
     --------
     >>> vs.plot_spread(vs.stability(vs.survey(cohort, protocol="paper", split=range(5), steps=5)))
     """
-    ax = _by_stays(_having(spread, "sd", "stability"), "sd", "model", ax)
+    ax = _by_stays(_known(spread, "sd", "stability"), "sd", "model", ax)
     ax.set_ylabel("SD of the AUC over splits")
     return ax
 
@@ -241,21 +241,19 @@ def plot_flattery(runs: pd.DataFrame, ax: Axes | None = None) -> Axes:
     --------
     >>> vs.plot_flattery(followups.flattery(campaign, followups.sample_runs(campaign.run(), 10)))
     """
-    ax = _by_stays(_having(runs, "excess", "followups.flattery"), "excess", "stage", ax)
+    ax = _by_stays(_known(runs, "excess", "followups.flattery"), "excess", "stage", ax)
     ax.set_ylabel("AUC added")
     return ax
 
 
-def _having(table: Any, column: str, source: str) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame) or column not in table:
-        raise VitalscapeError(f"This plot takes the result of {source}, with its column {column!r}.")
-    if table[column].isna().all():
+def _known(table: Any, column: str, source: str) -> pd.DataFrame:
+    if having(table, column, source)[column].isna().all():
         raise VitalscapeError(f"There is nothing to plot: no row has its {column}.")
     return table.dropna(subset=column)
 
 
 def _fitted(fits: Any) -> pd.DataFrame:
-    return _having(fits, "test_auc", "survey")
+    return _known(fits, "test_auc", "survey")
 
 
 def _forest(estimates: pd.DataFrame, labels: Iterable[str], ax: Axes | None) -> Axes:

@@ -5,8 +5,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from vitalscape.plot.axes import axes
-from vitalscape.plot.evaluation import GUIDE, having
+from vitalscape.plot.axes import axes, having
+from vitalscape.plot.evaluation import GUIDE
 
 _MEASURES = {"auroc": "AUC", "observed / expected": "Observed / expected (1 is ideal)"}
 _MOST_NAMED = 40

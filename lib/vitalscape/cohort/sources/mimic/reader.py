@@ -1,12 +1,10 @@
 """MIMIC-III and MIMIC-IV as PhysioNet ships them: demo or full, plain or gzipped, in either letter case."""
 
 import gzip
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
@@ -110,13 +108,8 @@ def _as_sql(file: Path, needed: list[str]) -> str:
     header = _header(file)
     if missing := [column for column in needed if column not in header]:
         raise VitalscapeError(f"{file.name} has no column {missing[0]}.")
-    packed = file.suffix.lower() == ".gz"
-    # Before version 2, DuckDB takes an archive that is cut off at the end of a row for a whole one.
-    if packed and duckdb.__version__.startswith("1."):
-        with reading(file), gzip.open(file) as archive:
-            archive.seek(0, io.SEEK_END)
     columns = ", ".join(f"{literal(name)}: {'INTEGER' if name == 'itemid' else 'VARCHAR'}" for name in header)
-    compression = "gzip" if packed else "none"
+    compression = "gzip" if file.suffix.lower() == ".gz" else "none"
     return (
         f"read_csv({literal(file)}, columns = {{{columns}}}, header = true, auto_detect = false, "
         f"delim = ',', quote = '\"', escape = '\"', compression = '{compression}')"

@@ -119,7 +119,6 @@ def stream(
         return pd.DataFrame({name: rows.field(name).to_numpy(False) for name in wanted}, copy=False)
 
     with tqdm(desc=label, unit=" rows", unit_scale=True, leave=False, delay=1) as progress:
-        # Of DuckDB's ways to give Arrow batches, only this one streams in both version 1.5 and version 2.
         for batch in db.sql(query).to_arrow_reader(BATCH):
             gathered.append(batch.column(0).flatten())
             audit.add("read", label, len(batch))
