@@ -14,7 +14,9 @@ import sys
 import tempfile
 import time
 import tomllib
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,7 @@ LEADING = [
 ]
 FITS = {"singles": 15_364, "pairs": 4620, "triplets": 13_860, "quartets": 16_016, "multiplets": 864}
 SHARE = 1 / 150  # of each stage of the paper's campaign
+QUIET = {"ledger": ":memory:", "workers": 1, "progress": False, "protocol": "paper"}
 OTHERS = [
     "ALT",
     "bilirubin",
@@ -78,40 +81,57 @@ def hopping(options: argparse.Namespace) -> dict[str, float]:
     return {"seconds": time.process_time() - began, "result": float(np.max(lowest))}
 
 
-def paper(options: argparse.Namespace) -> dict[str, float]:
-    """A random `SHARE` of the full design's fits, with `LEADING` in place of its narrowing."""
+def drawn_fits(cohort: Any, stage: str, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    """Random fits of a stage of the full design, with `LEADING` in place of its narrowing."""
     design = tomllib.loads((ROOT / "lib/vitalscape/study/campaign/designs/full.toml").read_text())
-    cohort, rng, aucs, seconds = vs.load(options.data), np.random.default_rng(1), [], 0.0
-    spans = {"each hour": map(str, range(1, 49)), "each 3 hours": (f"{h}-{h + 2}" for h in range(1, 47, 3))}
-    spans = {name: list(windows) for name, windows in spans.items()}
+    stages = {each["name"]: each for each in design["stage"]}
+    own = stages[stage]
+    spans = {"each hour": range(1, 49), "each 3 hours": [f"{h}-{h + 2}" for h in range(1, 47, 3)]}
     known = [name for name in design["measurements"] if name in cohort.measurements]
-    for stage in design["stage"][: len(FITS)]:
-        settings = [
-            {"windows": window, "models": model, "hidden": hidden or 3, "penalty": 1e-5 * factor}
-            for fits in stage["fits"]
-            for name in np.atleast_1d(fits["windows"]).tolist()
-            for window in spans.get(name, [name])
-            for model in np.atleast_1d(fits.get("models", ["network", "quadratic"])).tolist()
-            for hidden in (fits["hidden"] if model == "network" else [0])
-            for factor in np.atleast_1d(fits.get("penalty_factor", 1)).tolist()
-        ]
-        for at in rng.integers(len(settings), size=round(SHARE * FITS[stage["name"]])):
-            if "size" in stage:
-                names = rng.choice(
-                    LEADING[: stage["keep"]] if "keep" in stage else known, stage["size"], False
-                )
-            else:
-                names = [name for name in rng.choice(stage["combinations"]).split() if name in known]
-            quiet = {"ledger": ":memory:", "workers": 1, "progress": False, "protocol": "paper"}
+    settings = [
+        {"windows": str(window), "models": model, "hidden": hidden or 3, "penalty": 1e-5 * factor}
+        for fits in own["fits"]
+        for name in np.atleast_1d(fits["windows"]).tolist()
+        for window in spans.get(name, [name])
+        for model in np.atleast_1d(fits.get("models", ["network", "quadratic"])).tolist()
+        for hidden in (np.atleast_1d(fits["hidden"]).tolist() if model == "network" else [0])
+        for factor in np.atleast_1d(fits.get("penalty_factor", 1)).tolist()
+    ]
+    while True:
+        if "size" in own:
+            names = list(rng.choice(LEADING[: own["keep"]] if "keep" in own else known, own["size"], False))
+        else:
+            names = [
+                name for name in rng.choice(stages["multiplets"]["combinations"]).split() if name in known
+            ]
+        yield {"measurements": names, "size": len(names), **QUIET, **settings[rng.integers(len(settings))]}
+
+
+def paper(options: argparse.Namespace) -> dict[str, float]:
+    """A random `SHARE` of the campaign's fits, less their setting up, which a campaign does once."""
+    cohort, rng, aucs, seconds = vs.load(options.data), np.random.default_rng(1), [], 0.0
+    for stage, count in FITS.items():
+        for fit in islice(drawn_fits(cohort, stage, rng), round(SHARE * count)):
             began = time.process_time()
-            fit = vs.survey(cohort, list(names), len(names), steps=(20, 1000), **settings[at], **quiet)
+            aucs.append(vs.survey(cohort, **fit, steps=(20, 1000))["test_auc"].item())
             middle = time.process_time()
-            vs.survey(cohort, list(names), len(names), "1", models="quadratic", **quiet)
-            seconds += (
-                2 * middle - began - time.process_time()
-            )  # less the setting up, done once in a campaign
-            aucs.append(fit["test_auc"].item())
+            vs.survey(cohort, **fit | {"windows": "1", "models": "quadratic"})
+            seconds += 2 * middle - began - time.process_time()
     return {"seconds": seconds, "result": float(np.nanmean(aucs))}
+
+
+def stopping(options: argparse.Namespace) -> dict[str, float]:
+    """How many of 100 searches, from each stage in turn, stop within 0.005 of the AUC of 1,000 steps."""
+    cohort, rng, close = vs.load(options.data), np.random.default_rng(2), []
+    for fits in cycle([drawn_fits(cohort, stage, rng) for stage in [*FITS, "repeats"]]):
+        fit = next(each for each in fits if each["models"] == "network")
+        early, full = (
+            vs.survey(cohort, **fit, steps=steps)["test_auc"].item() for steps in ((20, 1000), 1000)
+        )
+        close += [] if np.isnan(full) else [abs(full - early) <= 0.005]
+        if len(close) == 100:
+            break
+    return {"of the first 50": sum(close[:50]), "of 100": sum(close)}
 
 
 def predict(options: argparse.Namespace) -> dict[str, float]:
@@ -131,7 +151,7 @@ def predict(options: argparse.Namespace) -> dict[str, float]:
 
 
 def main() -> None:
-    jobs = {each.__name__: each for each in (minimize, shapes, hopping, paper, predict)}
+    jobs = {each.__name__: each for each in (minimize, shapes, hopping, paper, stopping, predict)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("other", type=Path)
     parser.add_argument("problem")
