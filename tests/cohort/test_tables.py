@@ -246,3 +246,10 @@ def test_sex_as_a_number_is_not_guessed():
     with pytest.raises(vs.VitalscapeError, match="either could mean female"):
         vs.load(events, stays)
     assert set(vs.load(events, stays, mapping={"ignore": ["sex"]}).stays["sex"]) == {"unknown"}
+
+
+def test_an_accent_is_the_same_as_one_character_or_as_two():
+    names = ["prot\u00e9ine", "prote\u0301ine"]
+    events = pd.DataFrame({"stay": [1, 1, 2], "hours": [1, 2, 1], "measurement": [*names, names[1]]})
+    cohort = vs.load(events.assign(value=[3.0, 4, 5]))
+    assert cohort.measurements == names[:1] and len(cohort.events) == 3

@@ -103,7 +103,7 @@ def joined(pieces: list[pa.Array]) -> Any:
     # A spreadsheet keeps text from becoming a number as '007 or ="007", and padding can hide quotation marks.
     bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(written.dictionary, INVISIBLE, ""))
     bare = pc.replace_substring_regex(bare, '^(?:=?"(.*)"|[\'"](.*)|(.*)")$', r"\1\2\3")
-    distinct = bare.dictionary_encode()
+    distinct = pc.utf8_normalize(bare, "NFC").dictionary_encode()  # an accent may be a second character
     narrow = np.min_scalar_type(-len(distinct.dictionary) - 2)
     lookup = distinct.indices.to_numpy().astype(narrow)[written.indices.to_numpy()]
     codes, row, first = np.empty(size, narrow), 0, 0

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -95,7 +96,8 @@ def find_roles(headings: Iterable[Any], mapping: Mapping) -> dict[str, list[str]
 
 
 def assemble(name: str, headings: list[Any], pieces: Iterable[Piece], mapping: Mapping) -> Table | Stray:
-    headings = [" ".join(str(heading).replace(columns.TRUE_NUMBER, "").split()) for heading in headings]
+    headings = [normalize("NFC", str(heading)).replace(columns.TRUE_NUMBER, "") for heading in headings]
+    headings = [" ".join(heading.split()) for heading in headings]
     roles = find_roles(headings, mapping)
     if not roles.keys() & {"stay", "patient"}:
         return Stray(name, [headings])
