@@ -87,19 +87,25 @@ def baseline_risks(
     fitted = train | validation if refit else train
     ranks = Ranks.fit(table[fitted])
     X, raw = ranks.transform(table), table[ranks.columns].to_numpy()
-    lines = {penalty: logistic(X[train], y[train], penalty, 1e-4) for penalty in PENALTIES}
-    penalty = max(lines, key=lambda penalty: auc(y[validation], X[validation] @ lines[penalty][1:]))
-    line = logistic(X[fitted], y[fitted], penalty, 1e-4) if refit else lines[penalty]
     if settings is None and trials:
         settings = boosting_search(raw, y, [(train, validation)], trials, seed, workers)[0][1]
-    settings = BOOSTING if settings is None else settings
-    risks = {
-        "Logistic regression": sigmoid(line[0] + X[test] @ line[1:]),
-        "Gradient boosting": boosting(raw[fitted], y[fitted], raw[test], settings, seed),
-        **nearest(X[fitted, ::2], y[fitted], X[test, ::2], neighbours),
-        **forests(raw[fitted], y[fitted], raw[test], trees, seed, workers),
-    }
-    return pd.DataFrame(risks, table.index[test])
+    chosen = BOOSTING if settings is None else settings
+
+    def regression() -> np.ndarray:
+        lines = {penalty: logistic(X[train], y[train], penalty, 1e-4) for penalty in PENALTIES}
+        penalty = max(lines, key=lambda penalty: auc(y[validation], X[validation] @ lines[penalty][1:]))
+        line = logistic(X[fitted], y[fitted], penalty, 1e-4) if refit else lines[penalty]
+        return sigmoid(line[0] + X[test] @ line[1:])
+
+    jobs = [
+        lambda: {"Logistic regression": regression()},
+        lambda: {"Gradient boosting": boosting(raw[fitted], y[fitted], raw[test], chosen, seed)},
+        lambda: nearest(X[fitted, ::2], y[fitted], X[test, ::2], neighbours),
+        lambda: forests(raw[fitted], y[fitted], raw[test], trees, seed, workers),
+    ]
+    with pool(None, min(capacity(workers), 2)) as run:  # boosting takes as long as the rest together
+        found = dict(run(lambda _, job: job(), jobs))
+    return pd.DataFrame({name: risk for job in jobs for name, risk in found[job].items()}, table.index[test])
 
 
 def nearest(X: np.ndarray, y: np.ndarray, new: np.ndarray, sizes: Sequence[int]) -> dict[str, np.ndarray]:
@@ -132,8 +138,10 @@ def forests(
 
 def boosting(X: np.ndarray, y: np.ndarray, new: np.ndarray, settings: dict, seed: int = 0) -> np.ndarray:
     known = ~np.isnan(X).all(axis=0)
-    model = HistGradientBoostingClassifier(random_state=seed, **settings).fit(X[:, known], y)
-    return model.predict_proba(new[:, known])[:, 1]
+    # Its threads spin at thousands of barriers, and take fifty times as long if another program has a core.
+    with threadpool_limits(1, "openmp"):  # OpenMP's limit belongs to the thread that sets it
+        model = HistGradientBoostingClassifier(random_state=seed, **settings).fit(X[:, known], y)
+        return model.predict_proba(new[:, known])[:, 1]
 
 
 def boosting_search(
@@ -143,8 +151,7 @@ def boosting_search(
     candidates: list[dict] = [{}, BOOSTING, *ParameterSampler(BOOSTING_SPACE, trials, random_state=seed)]
 
     def trial(_: None, number: int) -> float:
-        with threadpool_limits(1, "openmp"):  # OpenMP's limit belongs to the thread that sets it
-            scores = [auc(y[b], boosting(X[a], y[a], X[b], candidates[number], seed)) for a, b in splits]
+        scores = [auc(y[b], boosting(X[a], y[a], X[b], candidates[number], seed)) for a, b in splits]
         return float(np.mean(scores))
 
     with pool(None, workers) as run:

@@ -126,9 +126,16 @@ class CrossValidation:
 
     def baselines(self, trees: Sequence[int] = (100,), trials: int = 0) -> pd.DataFrame:
         """The out-of-fold risks of `vs.baseline_risks`, from the same inputs and the same patients."""
-        settings = trees, trials, self.model.seed, self.model.workers
-        found = [baseline_risks(self.table, self.y, part, *settings, refit=True) for part in self._parts()]
-        return pd.concat(found).loc[self.y.index]
+        parts, workers = list(self._parts()), self.model.workers
+        # Each fold copies the inputs, so those of a large cohort take turns.
+        folds_at_once, within = (workers, 1) if len(self.y) <= 2 * _EXPLAINED else (1, workers)
+
+        def of_fold(_: None, fold: int) -> pd.DataFrame:
+            settings = trees, trials, self.model.seed, within
+            return baseline_risks(self.table, self.y, parts[fold], *settings, refit=True)
+
+        with pool(None, folds_at_once) as run:
+            return pd.concat(found for _, found in run(of_fold, range(len(parts)))).loc[self.y.index]
 
     def disagreement(self) -> pd.DataFrame:
         """`RiskModel.disagreement`, out of fold."""
