@@ -142,6 +142,7 @@ def clear(shell: Any) -> None:
     watch(shell).forget()
     shell.reset()
     gc.collect()
+    gc.freeze()  # what is left is libraries, which later collections need not search
 
 
 def masked(message: str, known: str) -> str:
