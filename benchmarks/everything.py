@@ -16,6 +16,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ import minimize
 import nbformat
 import numpy as np
 import pandas as pd
+import psutil
 from minimize import timed
 from nbconvert import HTMLExporter
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -177,18 +179,23 @@ def run_command(name: str, folder: Path) -> dict[str, Any]:
         *(["predict", "model.npz", "--data", "tables"] if name == "predict" else options),
     ]
     began = time.monotonic()
-    with subprocess.Popen(
+    peak = 0
+    with psutil.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as run:
-        printed, (_, status, usage) = run.stdout.read(), os.wait4(run.pid, 0)
-    if status:
+        while run.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, *(each.memory_info().rss for each in (run, *run.children(recursive=True))))
+            time.sleep(0.1)
+        printed = run.stdout.read()
+    if run.returncode:
         sys.exit(f"{name} failed.")
     cells = re.search(r"\((\d+) s\)", printed)
     return {
         "through": name,
         "notebook s": int(cells[1]) if cells else np.nan,
         "command s": time.monotonic() - began,
-        "GB": usage.ru_maxrss / 1e6,
+        "GB": peak / 1e9,
     }
 
 
