@@ -70,19 +70,36 @@ def load(
     entries = read_catalogue(catalogue)
     if not isinstance(source, str | Path):
         return _read(tables, source, entries, options)
-    name = source.lower() if isinstance(source, str) else None
-    if name == "simulated":
+    if isinstance(source, str) and source.lower() == "simulated":
         return _read(simulated, None, entries, options)
-    path = download.challenge_2012(options.get("sets", "abc")) if name == "challenge-2012" else _path(source)
-    if prepared.holds_cohort(path):
+    path, reader, files = _recognised(source, options)
+    if reader is None:
         return _unchanged(prepared.restore(path), options, catalogue)
+    return _read_once(reader, path, files, entries, options)
+
+
+def state_of(source: str) -> list[tuple]:
+    """What changes if a source's files do, without reading them."""
+    return [] if source.lower() == "simulated" else _states(_recognised(source, {})[2])
+
+
+def _recognised(source: str | Path, options: dict[str, Any]) -> tuple[Path, ModuleType | None, list[Path]]:
+    """Where a source is, its reader (none for a prepared cohort), and its files."""
+    is_named = isinstance(source, str) and source.lower() == "challenge-2012"
+    path = download.challenge_2012(options.get("sets", "abc")) if is_named else _path(source)
+    if prepared.holds_cohort(path):
+        return path, None, sorted(path.iterdir())
     for reader in _readers():
         if files := reader.files(path, **options):
-            return _read_once(reader, path, files, entries, options)
+            return path, reader, files
     raise VitalscapeError(
         f"{path.name} is not a source that vitalscape knows. It reads Challenge 2012 and 2019, MIMIC-III, "
         "MIMIC-IV, MEDS, YAIB's cohorts, and tables in CSV, Parquet or Excel files."
     )
+
+
+def _states(files: list[Path]) -> list[tuple]:
+    return [(str(file), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
 
 
 def _readers() -> Iterator[ModuleType]:
@@ -125,8 +142,7 @@ def _read_once(
     folder = data_dir("prepared") / _digest(path, sorted(options.items()))
     # The readers' own code is a setting too: a corrected rule must not be hidden by an older copy.
     code = [file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))]
-    states = [(str(file), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
-    stamp = _digest(states, catalogue.to_dict("tight"), code)
+    stamp = _digest(_states(files), catalogue.to_dict("tight"), code)
     with suppress(VitalscapeError):
         return prepared.restore(folder, stamp)
     cohort = _read(reader, path, catalogue, options)

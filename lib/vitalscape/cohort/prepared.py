@@ -94,8 +94,13 @@ def _write(frame: pd.DataFrame, path: Path, about: str) -> None:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    with pq.ParquetFile(path) as file:
-        return file.read().to_pandas()
+    """A column at a time, and Arrow gives back what it has freed, so that little is ever held twice."""
+    columns = {}
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        for name in file.schema_arrow.names:
+            columns[name] = file.read([name]).to_pandas()[name]
+            pa.default_memory_pool().release_unused()
+    return pd.DataFrame(columns, copy=False)
 
 
 def _checksum(path: Path) -> int:

@@ -2,23 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
+from vitalscape.checks import listed
 from vitalscape.errors import VitalscapeError
-from vitalscape.report.running.parameters import Parameter, items_of_kind
+from vitalscape.report.running.parameters import Parameter
 from vitalscape.storage import data_dir, existing, replacing
+lazy from vitalscape.cohort.loading import state_of
 
 _PRODUCTS = ("landscapes/*.sqlite", "marks/*.parquet", "models/*.npz", "surveys/*.csv")
 
 
-def ingredients(
-    notebook: Any, declared: Mapping[str, Parameter], values: Mapping[str, Any], load: Callable
-) -> str | None:
+def ingredients(notebook: Any, declared: Mapping[str, Parameter], values: Mapping[str, Any]) -> str | None:
     """A hash of all that one of the package's own notebooks reads: settings, data, code and libraries.
 
     None if that is not known. A saved model can lead to other files, and a bad source is the notebook's to
@@ -29,9 +29,10 @@ def ingredients(
         return None
     parts: list[Any] = [[cell.source for cell in notebook.cells], settings, _software()]
     try:
-        for path in items_of_kind("path", declared, settings):
-            parts.append(existing(path).read_bytes() if path.endswith(".toml") else _content(load(path)))
-    except VitalscapeError:
+        for name in (name for name, each in declared.items() if each.kind == "path"):
+            for path in listed(settings[name] or ()):
+                parts.append(existing(path).read_bytes() if name == "design" else state_of(path))
+    except VitalscapeError, OSError:
         return None
     return _digest(repr(parts).encode())
 
@@ -59,11 +60,6 @@ class Record:
     def _made(self) -> list[Any]:
         page = self._executed.with_suffix(".html")  # its links change with its neighbours
         return [self._made_from, _digest(self._executed.read_bytes()), page.exists()]
-
-
-def _content(cohort: Any) -> list[Any]:
-    described = cohort.name, cohort.credit, cohort.declared, vars(cohort.audit)
-    return [cohort.fingerprint, cohort.catalogue.to_csv(), *described]
 
 
 @cache

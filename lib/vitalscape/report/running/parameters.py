@@ -90,18 +90,18 @@ def checked(parameters: Mapping[str, Parameter], given: Mapping[str, Any]) -> di
     """Those of `given` that are `parameters`, converted."""
     values = {name: each.convert(given[name]) for name, each in parameters.items() if name in given}
     hours = values.get("hours", parameters["hours"].default if "hours" in parameters else None)
-    for window in items_of_kind("window", parameters, values):
+    for window in _items_of_kind("window", parameters, values):
         inputs.window_hours(window, hours or 48)
     return values
 
 
 def check_names(parameters: Mapping[str, Parameter], values: Mapping[str, Any], load: Callable) -> None:
     """Refuse `values` that name a file, or something in the cohort that `load` gives, which is not there."""
-    for path in items_of_kind("path", parameters, values):
+    for path in _items_of_kind("path", parameters, values):
         if path.endswith((".npz", ".toml")):  # a model or a design; a source may be a name
             existing(path)
     settings = {name: each.default for name, each in parameters.items()} | dict(values)
-    measurements = items_of_kind("measurement", parameters, values)
+    measurements = _items_of_kind("measurement", parameters, values)
     if settings.get("data") and (measurements or values.get("base") or values.get("folds")):
         cohort = load(settings["data"])
         inputs.measurements_named(cohort, measurements)
@@ -110,7 +110,7 @@ def check_names(parameters: Mapping[str, Parameter], values: Mapping[str, Any], 
             inputs.stay_column(cohort, values["folds"])
 
 
-def items_of_kind(kind: str, parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> list[Any]:
+def _items_of_kind(kind: str, parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> list[Any]:
     """Every window, say, among `values`."""
     chosen = [value for name, value in values.items() if value and parameters[name].kind == kind]
     return [item for value in chosen for item in (value if isinstance(value, list) else [value])]

@@ -163,7 +163,7 @@ def _checked(
     for name, each in declared.items():
         parameters.check_names(each, values[name], load)
     made_from = {
-        name: freshness.ingredients(notebook, declared[name], values[name], load)
+        name: freshness.ingredients(notebook, declared[name], values[name])
         if _is_packaged(name, notebook)
         else None
         for name, notebook in notebooks.items()
