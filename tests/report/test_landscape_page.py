@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 import vitalscape as vs
 from vitalscape.landscape.database import Landscape
 from vitalscape.landscape.points import Point
-from vitalscape.landscape.verdict import verdict
+from vitalscape.landscape.verdict import Verdict, verdict
 from vitalscape.report.running.exporter import ReportExporter
 from vitalscape.report.running.project import packaged_notebooks
 from vitalscape.report.running.runner import ThisPython
@@ -122,3 +122,19 @@ def test_the_notebook_can_be_rerun_with_more_searches_and_interrupted(tmp_path, 
         r"3 hidden nodes and a penalty of 0.0001 was cut short, after (\d+) searches", second
     )
     assert re.search(rf"Searches made.{{,60}}>{made}<", second)
+
+
+@pytest.mark.parametrize(
+    ("name", "escape", "is_close"),
+    [
+        ("single funnel", 0.5, False),
+        ("single funnel", 0.98, True),
+        ("several funnels", 1.15, True),
+        ("several funnels", 2.0, False),
+        ("not sampled enough", 1.0, False),
+    ],
+)
+def test_a_close_verdict_says_that_it_may_not_repeat(name, escape, is_close):
+    judged = Verdict(name, pd.DataFrame({"found": [escape]}, ["escape"]), [2], 1.0, pd.DataFrame())
+    assert ("may give the other verdict" in say.verdict_sentence(judged)) == is_close
+    assert ("may not repeat" in judged.sentence) == is_close

@@ -183,8 +183,14 @@ def test_the_papers_fits_in_format_1_are_found_and_not_made_again(tmp_path, comp
     cohort = vs.load("simulated", size=400)
     found = vs.survey(cohort, ["GCS", "BUN"], ledger=ledger, **settings)
     assert not computed
-    fresh = vs.survey(cohort, ["GCS", "BUN"], ledger=":memory:", **settings)
-    assert list(found["test_auc"]) == pytest.approx(list(fresh["test_auc"]), abs=0.005)
+    # Three hops meet only some of the minima, so a stored fit is what the search gives under some seed.
+    fresh = [
+        vs.survey(cohort, ["GCS", "BUN"], ledger=":memory:", split=0, seed=seed, **settings)
+        for seed in range(12)
+    ]
+    for column in "test_auc", "lowest_cost":
+        gaps = pd.concat([(each[column] - found[column]).abs() for each in fresh], axis=1)
+        assert gaps.min(axis=1).max() < 1e-6
     vs.survey(cohort, ["GCS"], ledger=ledger)
     assert stored(ledger) == 6
 

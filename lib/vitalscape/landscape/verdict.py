@@ -11,6 +11,7 @@ from vitalscape.landscape.graph import LOW, groups, possible_funnels
 
 HIGH = 1.1  # a high barrier, over the median height of the passes out of the low minima,
 LEVEL = 10  # or over the spread of their costs: minima that are all but level lead nowhere
+CLOSE = 0.25  # a barrier within this share of a high one can fall on its other side in another search
 SEARCHES_EACH = 50  # for each known minimum, but within these limits:
 FEWEST_SEARCHES, ENOUGH_SEARCHES = 100, 1000
 FEWEST_LINKS = 3  # transition states of the median low minimum; a chain has 2
@@ -43,10 +44,17 @@ class Verdict:
     candidates: pd.DataFrame
 
     @property
+    def is_close(self) -> bool:
+        """Whether it is decided by so little that another search may well decide otherwise."""
+        gap = abs(self.evidence.found["escape"] - self.high_barrier)
+        return self.name != "not sampled enough" and bool(gap < CLOSE * self.high_barrier)
+
+    @property
     def sentence(self) -> str:
         """The name and the numbers in one line."""
         numbers = ", ".join(f"{check} {found:.4g}" for check, found in self.evidence.found.items())
-        return f"{self.name.capitalize()} ({numbers}; a high barrier is {self.high_barrier:.4g})."
+        close = ", by a margin so close that it may not repeat" * self.is_close
+        return f"{self.name.capitalize()}{close} ({numbers}; a high barrier is {self.high_barrier:.4g})."
 
     def __repr__(self) -> str:
         return f"<Verdict: {self.sentence}>"

@@ -173,6 +173,11 @@ def search(land: Landscape) -> Words:
 
 
 def verdict_sentence(judged: Verdict) -> str:
+    if judged.is_close:
+        return (
+            f"The verdict is “{judged.name}”, but it is a close call: the hardest low branch needs about "
+            "the climb that counts as a high barrier. Another search may give the other verdict."
+        )
     if judged.name == "single funnel":
         return (
             "The landscape is a single funnel: no low minimum is cut off from the lowest by a high barrier."
