@@ -56,19 +56,19 @@ def fit_logistic(
 
     Returns b, the cost, the gradient's length, the evaluations used and why it stopped.
     """
-    by_rows = len(terms) > max(0.8 * len(share), NARROW)
+    b, total = np.zeros(len(terms)), share[::16].sum()
+    b[0] = np.log(events.sum() / (1 - events.sum()))
+    if sampled := len(share) > 2000 * len(terms) and 0 < events[::16].sum() < total:
+        sample = terms[:, ::16].copy(), share[::16] / total, events[::16] / total
+        b = fit_logistic(*sample, penalty, 1e-4, 20)[0]
+    if len(terms) <= NARROW:
+        rows = in_blocks(terms.dtype, terms, share[None], events[None])
+        return fit_narrow(rows, b, penalty, tolerance, budget)
+    by_rows, ridge = len(terms) > 0.8 * len(share), 2 * penalty
     factor = partial(_by_rows, terms, terms.T @ terms) if by_rows else partial(_by_terms, terms)
     # A Hessian costs several gradients, so it serves several steps, as the preconditioner of conjugate ones.
-    reuse = 1 if by_rows else 1 + min(len(terms) // 40, 5)
-    b, ridge, renewed = np.zeros(len(terms)), 2 * penalty, 2  # the first steps each get a new Hessian
-    b[0] = np.log(events.sum() / (1 - events.sum()))
-    if len(share) > 2000 * len(terms) and 0 < events[::16].sum() < (total := share[::16].sum()):
-        sample = terms[:, ::16].copy(), share[::16] / total, events[::16] / total
-        b, renewed, reuse = fit_logistic(*sample, penalty, 1e-4, 20)[0], 1, max(reuse, 3)
-    if len(terms) <= NARROW:
-        return fit_narrow(
-            in_blocks(terms.dtype, terms, share[None], events[None]), b, penalty, tolerance, budget
-        )
+    reuse = 1 if by_rows else max(1 + min(len(terms) // 40, 5), 3 * sampled)
+    renewed = 1 if sampled else 2  # the first steps each get a new Hessian
     logit, status = b @ terms, OUT_OF_EVALUATIONS
     risk, p, previous, previous_size = sigmoid(logit), b, b, 1.0
     for used in range(budget):

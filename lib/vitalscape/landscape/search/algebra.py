@@ -6,9 +6,8 @@ import numpy as np
 
 from vitalscape.fitting import simd
 from vitalscape.fitting.compiling import compiled
+from vitalscape.fitting.inversion import LANES
 from vitalscape.fitting.quasi_newton import add_scaled, dot
-
-_LANES = simd.BLOCK_BYTES // 8
 
 
 @compiled
@@ -40,20 +39,20 @@ def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
 @compiled
 def room_for_factor(size: int) -> np.ndarray:
     """A row for each of the factor's, padded to whole vectors, and one more for its inverted diagonal."""
-    width = -(-size // _LANES) * _LANES
+    width = -(-size // LANES) * LANES
     return simd.zeros((size + 1) * width, np.empty(0)).reshape(size + 1, width)
 
 
 @compiled
 def factorise(matrix: np.ndarray, shift: float, factor: np.ndarray) -> bool:
     """Write the upper Cholesky factor of matrix + shift into `factor`; False if there is none."""
-    size, strips = len(matrix), factor.shape[1] // _LANES
+    size, strips = len(matrix), factor.shape[1] // LANES
     flat = factor.reshape(factor.size)
     for i in range(size):
         row = factor[i]
         for j in range(size):
             row[j] = matrix[i, j] if j >= i else 0.0
-        for strip in range(i // _LANES, strips):
+        for strip in range(i // LANES, strips):
             rest = simd.load(flat, i * strips + strip)
             for k in range(i):
                 rest = rest - factor[k, i] * simd.load(flat, k * strips + strip)
