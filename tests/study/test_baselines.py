@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import vitalscape as vs
 from vitalscape.study.evaluation import baselines
@@ -40,3 +41,17 @@ def test_a_refit_learns_from_the_validation_rows_too(planted):
     assert risks["Gradient boosting"].to_numpy() == pytest.approx(
         peer.predict_proba(table[TEST].to_numpy())[:, 1]
     )
+
+
+def test_boosting_keeps_to_one_thread_where_more_are_allowed(planted, monkeypatch):
+    X, y, threads = planted[0].to_numpy(), planted[1], []
+
+    class Watched(HistGradientBoostingClassifier):
+        def fit(self, X, y):
+            threads.extend(each["num_threads"] for each in threadpool_info() if each["user_api"] == "openmp")
+            return super().fit(X, y)
+
+    monkeypatch.setattr(baselines, "HistGradientBoostingClassifier", Watched)
+    with threadpool_limits(2, "openmp"):
+        baselines.boosting(X[TRAIN], y[TRAIN], X[TEST], {"max_iter": 2})
+    assert set(threads) == {1}
