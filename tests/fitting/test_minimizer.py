@@ -8,7 +8,9 @@ from scipy.optimize import rosen, rosen_der, rosen_hess
 from sklearn.linear_model import LogisticRegression
 
 import vitalscape as vs
+from vitalscape.fitting import minimizer, moves
 from vitalscape.fitting.minimizer import POLISHED, certify
+from vitalscape.fitting.quasi_newton import bfgs
 
 
 def table(rows, inputs, seed=0):
@@ -78,6 +80,21 @@ def test_any_surface_can_be_minimised():
         SimpleNamespace(cost=rosen, gradient=rosen_der, hessian=rosen_hess), [-1.2, 1, 0], POLISHED
     )
     assert found.weights == pytest.approx([1, 1, 1], abs=1e-8)
+
+
+@pytest.mark.parametrize("budget", [20, 140, 100_000])
+def test_easing_a_wild_start_counts_towards_the_evaluations_and_their_limit(budget, monkeypatch):
+    network, taken = vs.Network(*table(3000, 4), 7, 1e-6), []
+
+    def counted(*arguments):
+        taken.append((result := bfgs(*arguments))[2])
+        return result
+
+    monkeypatch.setattr(minimizer, "bfgs", counted)
+    monkeypatch.setattr(moves, "bfgs", counted)
+    found = vs.minimize(network, network.random_weights(np.random.default_rng(0)), max_evaluations=budget)
+    assert len(taken) == (1 if budget == 20 else 3)
+    assert found.evaluations == sum(taken) <= budget + 5
 
 
 def test_a_descent_that_fails_says_why():

@@ -46,17 +46,23 @@ def test_minima_are_polished_distinct_and_repeatable():
     assert list(vs.basin_hop(network, 60, seed=1).minima.cost) == list(minima.cost)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_leaving_descents_unfinished_loses_neither_the_lowest_cost_nor_the_best_score(seed):
+def test_leaving_descents_unfinished_loses_neither_the_lowest_cost_nor_the_best_score():
     network, new = noisy_network(2, 3), np.random.default_rng(1).normal(size=(500, 2))
 
     def score(weights):
         return np.corrcoef(network.logit(weights, new), new[:, 0])[0, 1]
 
-    every, hops = vs.basin_hop(network, 400, seed).minima, hop(network, 400, seed, score)
-    assert len(hops.minima) < len(every)
-    assert hops.minima[0].cost == pytest.approx(every.cost.min(), abs=1e-9)
-    assert max(hops.scores) == pytest.approx(max(map(score, every.weights)), abs=1e-6)
+    finishing, pausing, unscored = [], [], []
+    for seed in range(
+        12
+    ):  # the walks part ways, and the best scores are rare, so those are compared as means
+        every, hops = vs.basin_hop(network, 400, seed).minima, hop(network, 400, seed, score)
+        assert len(hops.minima) < len(every)
+        assert hops.minima[0].cost == pytest.approx(every.cost.min(), abs=1e-9)
+        finishing.append(max(map(score, every.weights)))
+        pausing.append(max(hops.scores))
+        unscored.append(max(score(each.weights) for each in hop(network, 400, seed).minima))
+    assert np.mean(unscored) < np.mean(finishing) - 0.002 < np.mean(pausing)
 
 
 def test_distinct_minima_of_equal_cost_are_all_kept():

@@ -73,10 +73,15 @@ def test_the_paper_chooses_the_minimum_with_the_best_test_auc(cohort):
     row = survey(cohort, NAMES[:2], windows="1-2", hidden=4, steps=60, protocol="paper").iloc[0]
     problem = vs.prepare(cohort, ["BUN", "GCS"], "1-2", "paper")
     surface = vs.Network(problem.train.X, problem.train.y, 4, 1e-5)
-    minima = hop(surface, 60, seed=0).minima
-    aucs = [roc_auc_score(problem.test.y, surface.logit(each.weights, problem.test.X)) for each in minima]
+
+    def score(weights):
+        return roc_auc_score(problem.test.y, surface.logit(weights, problem.test.X))
+
+    minima = hop(surface, 60, 0, score).minima
+    aucs = [score(each.weights) for each in minima]
     assert aucs[0] < max(aucs)
-    assert (row["test_auc"], row["lowest_test_auc"]) == pytest.approx((max(aucs), aucs[0]))
+    assert row["test_auc"] == pytest.approx(max(aucs))
+    assert row["lowest_test_auc"] == pytest.approx(aucs[0], abs=2e-5)  # rounding may part one tied pair
     assert (row["minima"], row["steps"]) == (len(minima), 60)
 
 

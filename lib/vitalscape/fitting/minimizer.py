@@ -11,21 +11,21 @@ from vitalscape.checks import finite_array, positive_number, whole_number
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting import kernels
 from vitalscape.fitting.custom import Custom, is_built_in
-from vitalscape.fitting.moves import eased
+from vitalscape.fitting.moves import ease
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.newton import cholesky, fit_logistic
 from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.fitting.quasi_newton import CONVERGED, OUT_OF_EVALUATIONS, SLOWED, STALLED, bfgs
 
 POLISHED = 1e-10  # the RMS gradient of every stored stationary point
-_EASING = 3e-4, 25, 40  # the penalty under which a wild start is first relaxed, and for how long
-SLOWED_DOWN = "slowed down"
+_EASY_PENALTY = 3e-4  # under which a wild start is first relaxed
+_EASING = 25, 40  # for this many evaluations, on a sample of the rows and then on all
 _AT_BOUND = -1
 _REASONS = {
     _AT_BOUND: "stopped at a bound",
     CONVERGED: "converged",
     OUT_OF_EVALUATIONS: "stopped at max_evaluations",
-    SLOWED: SLOWED_DOWN,
+    SLOWED: "slowed down",
     STALLED: "stalled: no step lowers the cost, or the cost is not finite",
 }
 
@@ -40,6 +40,11 @@ class Minimum:
     converged: bool
     reason: str
     evaluations: int
+
+    @property
+    def arrived(self) -> bool:
+        """Whether it reached a minimum, or was paused on the way to one."""
+        return self.converged or self.reason == _REASONS[SLOWED]
 
     def __repr__(self) -> str:
         return f"<Minimum: cost {self.cost:.10g}, {self.reason}, {self.evaluations:,} evaluations>"
@@ -75,20 +80,21 @@ def minimize(
         return Minimum(cost, weights, length / scale, status == CONVERGED, _REASONS[status], used)
     if w0 is None:
         raise VitalscapeError("minimize needs starting weights w0 for this surface.")
-    return descend(*_started(surface, w0), tolerance, budget)
-
-
-def _started(surface: Any, w0: ArrayLike) -> tuple[Network | Custom, np.ndarray]:
+    easing = 0
     if is_built_in(surface, Network):
-        x = surface.reduce(w0 := surface.checked(w0))
+        x = surface.reduce(start := surface.checked(w0))
         # With too few rows to sample, easing saves no time, and kills nodes that the fit needs.
-        worth_easing = surface.is_lopsided and len(surface.packed.samples) > 1 and surface.is_wild(x)
-        return surface, surface.expand(eased(surface, x, *_EASING)) if worth_easing else w0
-    start = finite_array(w0, "w0", 1)
-    if not isinstance(surface, Custom):
-        surface = Custom(surface, start)
-        surface.check_gradient(start, 0.05)
-    return surface, start
+        can_ease = budget > 2 * sum(_EASING) and surface.is_lopsided and len(surface.packed.samples) > 1
+        if can_ease and surface.is_wild(x):
+            easing = ease(surface, x, _EASY_PENALTY, *_EASING)
+            start = surface.expand(x)
+    else:
+        start = finite_array(w0, "w0", 1)
+        if not isinstance(surface, Custom):
+            surface = Custom(surface, start)
+            surface.check_gradient(start, 0.05)
+    found = descend(surface, start, tolerance, budget - easing)
+    return replace(found, evaluations=found.evaluations + easing)
 
 
 def descend(

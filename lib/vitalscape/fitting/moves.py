@@ -10,6 +10,8 @@ from vitalscape.fitting.network import Network
 from vitalscape.fitting.quasi_newton import bfgs
 from vitalscape.fitting.surface import Model
 
+EVERY_MOVE = ("one", "two", "bump", "share")
+DOWNWARD_MOVES = ("one", "bump", "share")  # two new nodes explore, but take longest and seldom end lower
 _OPPOSED = np.array([-1.0, 1.0])  # the two output weights of a node
 
 
@@ -18,37 +20,40 @@ def network_temperature(network: Model) -> float:
     return 1.5 / len(network.y)
 
 
-def eased(network: Network, x: np.ndarray, penalty: float, on_sample: int, on_all: int = 0) -> np.ndarray:
-    """A wild start x, relaxed under a stronger `penalty`, from where a descent ends lower.
+def ease(network: Network, x: np.ndarray, penalty: float, on_sample: int, on_all: int = 0) -> int:
+    """Relax a wild start x in place, under a stronger `penalty`, so that a descent from it ends lower.
 
-    It takes about `on_sample` evaluations on a sample of the rows, and then `on_all` on all of them.
+    It takes about `on_sample` evaluations on a sample of the rows, then `on_all` on all, and counts them.
     """
-    packed, x = network.packed._replace(penalty=max(network.penalty, penalty)), network.unsaturated(x)
+    packed, x[:] = network.packed._replace(penalty=max(network.penalty, penalty)), network.unsaturated(x)
     sampled = packed._replace(single=packed.samples[0], period=2 * packed.period)
-    bfgs(sampled, x, packed.softness, 0.0, on_sample, 1e-6)
+    used = bfgs(sampled, x, packed.softness, 0.0, on_sample, 1e-6)[2]
     if on_all and penalty > 5 * network.penalty:
-        bfgs(packed, x, packed.softness, 0.0, on_all, 1e-5)
-    return x
+        used += bfgs(packed, x, packed.softness, 0.0, on_all, 1e-5)[2]
+    return used
 
 
 def restart(network: Network, rng: np.random.Generator) -> np.ndarray:
     """Random weights, eased by a random amount."""
-    x = eased(network, network.reduce(network.random_weights(rng)), 10 ** rng.uniform(-4, -3), 50)
+    x = network.reduce(network.random_weights(rng))
+    ease(network, x, 10 ** rng.uniform(-4, -3), 50)
     return network.expand(x + rng.normal(0, 0.02, x.size))  # off the saddles where nodes are dead or equal
 
 
-def perturb(network: Network, w: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def perturb(
+    network: Network, w: np.ndarray, rng: np.random.Generator, moves: tuple[str, ...] = EVERY_MOVE
+) -> np.ndarray:
     """Weights to descend from, in which one or two nodes of w have a new job."""
     nodes, biases = network.unpack(w)
     chosen = rng.permutation(network.hidden)
     first, second = nodes[chosen[0]], nodes[chosen[-1]]
-    move = rng.integers(4 if network.hidden > 1 else 1)
-    if move == 0:
+    move = moves[rng.integers(len(moves) if network.hidden > 1 else 1)]
+    if move == "one":
         _redraw(network, first, 8, 0.1 * rng.normal(), rng)
-    elif move == 1:
+    elif move == "two":
         _redraw(network, first, 8, 0.1 * rng.normal(), rng)
         _redraw(network, second, 8, 0.1 * rng.normal(), rng)
-    elif move == 2:  # two parallel steps that almost cancel make a bump, which no single node leads to
+    elif move == "bump":  # two parallel steps that almost cancel, which no single node leads to
         _redraw(network, first, 4, 1.5, rng)
         second[:-2], second[-2:] = 0.6 * first[:-2], -first[-2:]
     else:  # share one node's job with a steeper or gentler copy

@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect_right, insort
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count, islice
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from vitalscape.checks import finite_array, positive_number, whole_number
 from vitalscape.errors import VitalscapeError
 from vitalscape.fitting.custom import declares
-from vitalscape.fitting.minimizer import POLISHED, SLOWED_DOWN, Minimum, certify, descend
-from vitalscape.fitting.moves import network_temperature, perturb, restart
+from vitalscape.fitting.minimizer import POLISHED, Minimum, certify, descend
+from vitalscape.fitting.moves import DOWNWARD_MOVES, network_temperature, perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.fitting.quadratic import Quadratic
 from vitalscape.landscape.database import Landscape
@@ -35,12 +35,12 @@ _TAIL = 60  # the best minima, from which the chance of a better one is judged
 class Stage(NamedTuple):
     """A pause in a descent, and how far behind the best so far it may then be and still go on."""
 
-    progress: float  # the fall in cost over a few steps, below which it pauses
+    progress: float  # the fall in cost over a few steps, below which it pauses; about as much is yet to come
     cost: float  # in network temperatures
     score: float  # and more, where the best leads the median by over `_USUAL_LEAD`
 
 
-STAGES = Stage(5e-5, 0.5, 0.004), Stage(3e-6, 0.03, 0.001)
+STAGES = Stage(2e-3, 0.5, 0.004), Stage(1e-4, 0.5, 0.002), Stage(3e-6, 0.03, 0.001)
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,13 @@ def walk(
     w0: ArrayLike | None = None,
     temperature: float | None = None,
     step: float = 1.0,
-    promising: Callable[[Minimum, Stage], bool] | None = None,
+    stages: Sequence[Stage] = STAGES[-1:],
+    promising: Callable[[Minimum, Stage], bool] = lambda found, stage: True,
 ) -> Iterator[Minimum | None]:
     """Hop without end. After the first descent, and then each step, yield where it ended if that is new.
 
-    A network's descent is left unfinished, and not `converged`, at the first stage that is not `promising`.
+    A network's descent is left unfinished, and not `converged`, at the first of its `stages` that is not
+    `promising`. Its cost is then a forecast.
     """
     rng = np.random.default_rng(whole_number(seed, "seed", 0))
     is_network = isinstance(surface, Network)
@@ -81,10 +83,10 @@ def walk(
 
     def descent(start: np.ndarray) -> tuple[Minimum, bool]:
         """Where it ends, and whether that is already known."""
-        for stage in (STAGES if promising else STAGES[-1:]) if space.compiled else ():
+        for stage in stages if space.compiled else ():
             found = descend(surface, start, POLISHED, progress=stage.progress)
-            if promising and not promising(found, stage):
-                return found, False
+            if not promising(found, stage):
+                return replace(found, cost=found.cost - stage.progress), False
             start = found.weights
         if space.compiled and known.is_entered(space, Point(found.cost, start), 3 * stage.progress):
             return found, True
@@ -94,18 +96,17 @@ def walk(
     for taken in count():
         if found.converged and not is_known:
             is_known = len(known) >= known.add(space, Point(found.cost, found.weights))
-        arrived = found.converged or found.reason == SLOWED_DOWN
-        yield found if arrived and not is_known else None
+        yield found if found.arrived and not is_known else None
         if isinstance(space.fitted, Quadratic):
             return
-        if arrived and found.cost < cost + temperature * rng.exponential():  # Metropolis
+        if found.arrived and found.cost < cost + temperature * rng.exponential():  # Metropolis
             weights, cost = found.weights, found.cost
         if not is_network:
             start = weights + rng.uniform(-step, step, weights.size)
         elif w0 is None and taken < RESTARTS:
             start = restart(surface, rng)
         else:
-            start = perturb(surface, weights, rng)
+            start = perturb(surface, weights, rng, DOWNWARD_MOVES)
         found, is_known = descent(start)
 
 
@@ -138,11 +139,12 @@ def hop(
     merit = lru_cache(1)(lambda found: score(found.weights) if score else -found.cost)
 
     def promising(found: Minimum, stage: Stage) -> bool:
-        is_low = found.cost < lowest + stage.cost * network_temperature(surface)
+        is_low = found.cost - stage.progress < lowest + stage.cost * network_temperature(surface)
         width = max(1, (ranked[-1] - ranked[len(ranked) // 2]) / _USUAL_LEAD) if ranked else 1
         return is_low or (score is not None and merit(found) > best - width * stage.score)
 
-    for taken, found in enumerate(islice(walk(surface, seed, promising=promising), most + 1)):
+    stages = STAGES if score else STAGES[1:]  # a score shows sooner than the lowest cost does
+    for taken, found in enumerate(islice(walk(surface, seed, stages=stages, promising=promising), most + 1)):
         if found:
             found_at.append(taken)
             insort(ranked, merit(found))
@@ -168,7 +170,7 @@ def expected_gain(ranked: list[float], found_at: list[int], taken: int) -> float
     threshold, *tail = ranked[-_TAIL - 1 :]
     if ranked[-1] == threshold:
         return 0.0
-    scale = sum(score - threshold for score in tail) / len(tail)
+    scale = max(sum(tail) / len(tail) - threshold, 1e-15)  # above 0 in spite of rounding
     novelty = (1 + len(found_at) - bisect_right(found_at, taken / 2)) / (taken / 2)
     better = len(tail) / len(ranked) * math.exp((threshold - ranked[-1]) / scale)
     return scale * math.sqrt(2 * novelty * better)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vitalscape.fitting.kernels import EXACT, ROUGH
-from vitalscape.fitting.minimizer import SLOWED_DOWN
 from vitalscape.fitting.moves import perturb, restart
 from vitalscape.fitting.network import Network
 from vitalscape.landscape.database import WALKS
@@ -78,11 +77,11 @@ def _walk(space: Space, attempt: Attempt, rng: np.random.Generator) -> list[Poin
             start = here.weights + space.expand(attempt.length * rng.uniform(-3, 3, here.weights.size))
         accepted = here.cost + attempt.temperature * rng.exponential()  # Metropolis
         found = space.descend(start, progress=PAUSE if attempt.worth < math.inf else 0.0)
-        if found.reason == SLOWED_DOWN and found.cost < attempt.worth + 5 * PAUSE * space.unit:
+        if found.arrived and not found.converged and found.cost < attempt.worth + 5 * PAUSE * space.unit:
             found = space.descend(found.weights)
         if found.converged and found.cost < attempt.worth:
             kept.append(Point(found.cost, found.weights))
-        if (found.converged or found.reason == SLOWED_DOWN) and found.cost < accepted:
+        if found.arrived and found.cost < accepted:
             here = Point(found.cost, found.weights)
     return [*kept, here]
 
