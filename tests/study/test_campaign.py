@@ -185,3 +185,26 @@ def test_a_stage_may_set_its_own_steps(cohort, design, tmp_path):
     (tmp_path / "own.toml").write_text(DESIGN.replace('name = "singles"', 'name = "singles"\nsteps = 3'))
     for path, steps in (design, 2), (tmp_path / "own.toml", 3):
         assert set(Campaign(cohort, path, "paper", hours=4).stage("singles")["steps"].dropna()) == {steps}
+
+
+def test_a_follow_up_fits_only_the_chosen_panel_and_owes_its_choice(cohort, tmp_path):
+    path = tmp_path / "follow.toml"
+    path.write_text("""
+        [[stage]]
+        name = "singles"
+        size = 1
+        fits = [{ models = "quadratic" }]
+        [[stage]]
+        name = "windows"
+        after = "singles"
+        leader = true
+        fits = [{ models = "quadratic", windows = "1-2" }]
+    """)
+    died = np.random.default_rng(0).permutation(cohort.stays["died"])
+    campaign = Campaign(replace(cohort, stays=cohort.stays.assign(died=died)), path, ledger=":memory:")
+    chosen, follow = campaign.recommended().iloc[0], campaign.stage("windows").iloc[0]
+    assert campaign.by_fold()["items"].nunique() > 1
+    assert len(campaign.study.ledger.table()) == len(campaign.measurements) + 1
+    owed = chosen["validation_auc"] - chosen["test_auc"]
+    assert owed > 0.01
+    assert follow["validation_auc"] - follow["test_auc"] == pytest.approx(owed)

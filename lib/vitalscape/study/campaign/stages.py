@@ -125,10 +125,7 @@ class Campaign:
         `test_auc` allows for choosing among these rows: for taking the best, or by another `rule`.
         """
         whole, without = self._results(stages)
-        if not self.careful:
-            return whole
-        honest = choosing.nested_auc(without, self._shares, rule)
-        return choosing.net(whole, rule(whole)[self.score].max() - honest)
+        return choosing.net(whole, self._optimism(whole, without, rule)) if self.careful else whole
 
     def stage(self, name: str) -> pd.DataFrame:
         """The results of one stage; no rows if the design lacks it."""
@@ -186,6 +183,10 @@ class Campaign:
     def _smallest(self, fits: pd.DataFrame) -> pd.DataFrame:
         return choosing.smallest(fits, self.margin)
 
+    def _optimism(self, whole: pd.DataFrame, without: list[pd.DataFrame], rule: Rule) -> float:
+        honest = choosing.nested_auc(without, self._shares, rule)
+        return float(np.fmax(rule(whole)[self.score].max() - honest, 0))
+
     def _results(self, stages: str | Iterable[str] | None) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
         """These stages' fits as all patients see them, and as they are seen without each test fold."""
         wanted = listed(self.design.stages if stages is None else stages)
@@ -215,9 +216,8 @@ class Campaign:
 
     def _asked(self, name: str) -> list[list[Job]]:
         """A stage's jobs for all patients, and then without each fold. Other splits have other folds."""
-        whole, *without = (
-            self._jobs(name, self._combinations(name, v)) for v in (self._whole, *self._without)
-        )
+        views = [self._whole if name in FOLLOW_UPS else view for view in self._without]
+        whole, *without = (self._jobs(name, self._combinations(name, v)) for v in (self._whole, *views))
         return [whole, *([job for job in jobs if job.split == self.seed] for jobs in without)]
 
     def _finish(self, name: str) -> None:
@@ -228,8 +228,12 @@ class Campaign:
         results = self.study.run(list(place), name)
         results.insert(0, "stage", name)
         whole, *without = (results.take([place[job] for job in jobs]) for jobs in asked)
+        # A follow-up fits only the panels that all patients chose, so each fold's AUC owes that choice.
+        choices = self._comparing(self._needs(name)) if self.careful and name in FOLLOW_UPS else []
+        owed = self._optimism(*self._results(choices), self._smallest) if choices else 0
         for fold, fits in enumerate(without):
-            self._without[fold][name] = choosing.without_fold(fits, fold)
+            seen = choosing.without_fold(fits, fold)
+            self._without[fold][name] = seen.assign(test_auc=seen["test_auc"] - owed)
         self._whole[name] = whole
 
     def _announce(self, order: list[str]) -> None:
