@@ -16,7 +16,7 @@ import time
 import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -120,20 +120,6 @@ def paper(options: argparse.Namespace) -> dict[str, float]:
     return {"seconds": seconds, "result": float(np.nanmean(aucs))}
 
 
-def stopping(options: argparse.Namespace) -> dict[str, float]:
-    """How many of 100 searches, from each stage in turn, stop within 0.005 of the AUC of 1,000 steps."""
-    cohort, rng, close = vs.load(options.data), np.random.default_rng(2), []
-    for fits in cycle([drawn_fits(cohort, stage, rng) for stage in [*FITS, "repeats"]]):
-        fit = next(each for each in fits if each["models"] == "network")
-        early, full = (
-            vs.survey(cohort, **fit, steps=steps)["test_auc"].item() for steps in ((20, 1000), 1000)
-        )
-        close += [] if np.isnan(full) else [abs(full - early) <= 0.005]
-        if len(close) == 100:
-            break
-    return {"of the first 50": sum(close[:50]), "of 100": sum(close)}
-
-
 def predict(options: argparse.Namespace) -> dict[str, float]:
     """At ten times the source's stays."""
     cohort = vs.load(options.data)
@@ -151,7 +137,7 @@ def predict(options: argparse.Namespace) -> dict[str, float]:
 
 
 def main() -> None:
-    jobs = {each.__name__: each for each in (minimize, shapes, hopping, paper, stopping, predict)}
+    jobs = {each.__name__: each for each in (minimize, shapes, hopping, paper, predict)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("other", type=Path)
     parser.add_argument("problem")

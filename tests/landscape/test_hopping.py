@@ -53,9 +53,7 @@ def test_leaving_descents_unfinished_loses_neither_the_lowest_cost_nor_the_best_
         return np.corrcoef(network.logit(weights, new), new[:, 0])[0, 1]
 
     finishing, pausing, unscored = [], [], []
-    for seed in range(
-        12
-    ):  # the walks part ways, and the best scores are rare, so those are compared as means
+    for seed in range(12):  # the walks part ways and the best scores are rare, so their means are compared
         every, hops = vs.basin_hop(network, 400, seed).minima, hop(network, 400, seed, score)
         assert len(hops.minima) < len(every)
         assert hops.minima[0].cost == pytest.approx(every.cost.min(), abs=1e-9)
